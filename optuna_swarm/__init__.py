@@ -1,0 +1,1 @@
+"""Swarm samplers for Optuna, and architecture searches built on them."""
