@@ -1,0 +1,78 @@
+"""Labelled images in memory."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .labels import Indices, Text, as_labels, number
+from .pixels import Pixels, as_pixels
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Images:
+    """N labelled images of one size.
+
+    Attributes:
+        pixels: uint8, (N, height, width, channels); one channel for grey, three for RGB.
+        labels: int64, (N,); indices into ``classes``.
+        classes: The class names in natural order (``s2`` before ``s10``).
+        names: (N,) file names, or row numbers counted from 1, as text.
+        groups: (N,) signer or writer of each image, which no split separates; or None.
+    """
+
+    pixels: Pixels
+    labels: Indices
+    classes: tuple[str, ...]
+    names: Text
+    groups: Text | None = None
+
+    @classmethod
+    def from_arrays(
+        cls, pixels: ArrayLike, labels: ArrayLike, groups: ArrayLike | None = None
+    ) -> Self:
+        """Wrap arrays without resizing them.
+
+        ``pixels`` is (N, H, W), (N, H, W, C), (N, C, H, W) or N flattened square images, in
+        0-255 or 0-1. ``labels`` holds N numbers or strings, or is one-hot.
+        """
+        stack = as_pixels(pixels)
+        count = len(stack)
+        indices, classes = number(as_labels(labels, count))
+        members = None if groups is None else as_labels(groups, count, "the groups")
+        return cls(stack, indices, classes, row_names(count), members)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} Images of shape {self.shape} in {len(self.classes)} classes>"
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """The (height, width, channels) of every image."""
+        _, height, width, channels = self.pixels.shape
+        return height, width, channels
+
+    def take(self, indices: ArrayLike | slice) -> Self:
+        """Return the images at these indices, mask or slice. The classes stay the same."""
+        at = np.arange(len(self))[indices]  # type: ignore[index]
+        groups = None if self.groups is None else self.groups[at]
+        return type(self)(self.pixels[at], self.labels[at], self.classes, self.names[at], groups)
+
+    def fingerprint(self) -> str:
+        """Return a digest of pixels, labels, classes and groups; file names do not count."""
+        digest = hashlib.sha256(json.dumps([self.pixels.shape, self.classes]).encode())
+        digest.update(np.ascontiguousarray(self.pixels).data)
+        digest.update(self.labels.astype("<i8").data)
+        if self.groups is not None:
+            digest.update(json.dumps(self.groups.tolist()).encode())
+        return digest.hexdigest()[:32]
+
+
+def row_names(count: int) -> Text:
+    """Return "1" to ``count``, the names of images that have no file of their own."""
+    return np.arange(1, count + 1).astype(f"U{len(str(count))}")

@@ -1,0 +1,144 @@
+"""Stratified splits that keep groups and near-duplicates on one side.
+
+A *unit* is a set of images that no split may part. Units are dealt to the parts in random
+order, each to the part that is furthest behind in the unit's classes.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from .duplicates import families, merge
+from .errors import DataError
+from .images import Images
+from .labels import Indices
+
+
+def split(images: Images, share: float, *, seed: int = 0) -> tuple[Images, Images]:
+    """Return (rest, held_out), with about ``share`` of each class held out.
+
+    Groups and near-duplicates stay on one side, so a score on ``held_out`` speaks of new
+    images. Every class appears in ``rest``, and in ``held_out`` unless groups forbid it.
+    """
+    return _hold_out(images, _units(images), share, seed)
+
+
+def random_split(images: Images, share: float, *, seed: int = 0) -> tuple[Images, Images]:
+    """Return (rest, held_out) as the papers do: stratified, and blind to groups and copies."""
+    check_classes(images)
+    return _hold_out(images, np.arange(len(images)), share, seed)
+
+
+def folds(images: Images, k: int, *, seed: int = 0) -> list[tuple[Images, Images]]:
+    """Return ``k`` (rest, held_out) pairs that hold each image out once, as ``split`` would.
+
+    A class of fewer than ``k`` images is missing from some held-out parts, never from a rest.
+    """
+    units = _units(images)
+    if not 2 <= k <= units.max() + 1:
+        raise DataError(
+            f"Cannot make {k} folds of {units.max() + 1} separate images or groups. "
+            f"Ask for 2 to {units.max() + 1}."
+        )
+    part = _deal(_tally(images, units), [1 / k] * k, seed)[units]
+    return [(images.take(part != fold), images.take(part == fold)) for fold in range(k)]
+
+
+def check_classes(images: Images) -> None:
+    """Raise ``DataError`` unless there are two classes or more, each of two images or more."""
+    counts = np.bincount(images.labels, minlength=1)
+    if np.count_nonzero(counts) < 2:
+        found = f"only the class {images.classes[counts.argmax()]!r}" if len(images) else "none"
+        raise DataError(f"A classifier needs images of two classes or more; found {found}.")
+    if (alone := counts[images.labels] == 1).any():
+        at = alone.argmax()
+        raise DataError(
+            f"Class {images.classes[images.labels[at]]!r} has one image ({images.names[at]}), "
+            "too few to both train and validate. Add images or remove the class."
+        )
+
+
+def _hold_out(images: Images, units: Indices, share: float, seed: int) -> tuple[Images, Images]:
+    if not 0 < share < 1:
+        raise DataError(f"share={share} is no fraction. Pass a number between 0 and 1.")
+    held = _deal(_tally(images, units), [1 - share, share], seed)[units] == 1
+    return images.take(~held), images.take(held)
+
+
+def _units(images: Images) -> Indices:
+    """Number the images so that those of a group or a family of copies share a number."""
+    check_classes(images)
+    family = np.empty(len(images), np.int64)
+    order = np.argsort(images.labels, kind="stable")
+    taken = 0
+    for members in np.split(order, np.flatnonzero(np.diff(images.labels[order])) + 1):
+        family[members] = taken + families(images.pixels[members])
+        taken = family[members].max() + 1
+    if images.groups is None:
+        return family
+    group = np.unique(images.groups, return_inverse=True)[1]
+    if (label := _unsplittable(images, group)) is not None:
+        raise DataError(
+            f"Every image of class {images.classes[label]!r} is in the group "
+            f"{str(images.groups[images.labels == label][0])!r}, so the class cannot be split. "
+            "Give each class images from two groups or more."
+        )
+    # Chance likenesses, such as two writers' plain strokes, can chain most groups into one.
+    both = merge([group, family])
+    chained = np.bincount(both).max() > len(images) / 2 or _unsplittable(images, both) is not None
+    return group if chained else both
+
+
+def _unsplittable(images: Images, units: Indices) -> int | None:
+    """Return a class that lies wholly in one unit, if there is one."""
+    whole = np.flatnonzero(np.bincount(_tally(images, units).indices) == 1)
+    return int(whole[0]) if len(whole) else None
+
+
+def _tally(images: Images, units: Indices) -> csr_array:
+    """Count the images of each class in each unit: (units, classes)."""
+    return csr_array((np.ones(len(images), np.int64), (units, images.labels)))
+
+
+def _deal(tally: csr_array, shares: Sequence[float], seed: int) -> Indices:
+    """Return each unit's part, by Sainte-Lague's rule of seats within every class."""
+    totals = tally.sum(0)
+    order = np.random.default_rng(seed).permutation(tally.shape[0])
+    # Units that could overfill a part go first, while small ones remain to even things out.
+    bulk = tally.multiply(1 / totals.clip(1)).max(1).toarray().ravel()
+    order = order[np.argsort(-bulk[order] * (bulk[order] > min(shares) / 2), kind="stable")]
+
+    starts, weights = tally.indptr.tolist(), (tally.data / totals[tally.indices]).tolist()
+    entries = list(zip(tally.indices.tolist(), tally.data.tolist(), weights, strict=True))
+    counts, sizes = [[0] * len(totals) for _ in shares], [0] * len(shares)
+    part = np.empty(len(order), np.int64)
+    for unit in order.tolist():
+        held = entries[starts[unit] : starts[unit + 1]]
+        *_, chosen = min(
+            (sum(w * (2 * count[c] + n) for c, n, w in held) / share, size / share, at)
+            for at, (count, size, share) in enumerate(zip(counts, sizes, shares, strict=True))
+        )
+        part[unit] = chosen
+        for label, n, _ in held:
+            counts[chosen][label] += n
+            sizes[chosen] += n
+    return _spread(tally, part, len(shares))
+
+
+def _spread(tally: csr_array, part: Indices, n_parts: int) -> Indices:
+    """Move a unit of each class that fell wholly in one part, unless that strands another."""
+    counts = (np.eye(n_parts, dtype=np.int64)[part].T @ tally).T  # (classes, parts)
+    sizes, by_class = tally.sum(1), tally.tocsc()
+    for label in np.flatnonzero(np.count_nonzero(counts, axis=1) == 1):
+        holders = by_class.indices[by_class.indptr[label] : by_class.indptr[label + 1]]
+        for unit in holders[np.argsort(sizes[holders], kind="stable")]:
+            if np.count_nonzero(counts[label]) > 1:
+                break
+            moved, row = counts.copy(), tally[[unit]].toarray()[0]
+            target = (part[unit] + 1) % n_parts
+            moved[:, part[unit]] -= row
+            moved[:, target] += row
+            if (np.count_nonzero(moved, axis=1) >= np.count_nonzero(counts, axis=1)).all():
+                counts, part[unit] = moved, target
+    return part
