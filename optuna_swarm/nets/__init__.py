@@ -2,11 +2,16 @@
 
 from .base import Classifier
 from .hardware import choose_device, tune_process
+from .indic import IndicCNN
+from .sign import LayerwiseSignCNN, SignCNN
 from .training import Fit, fit, predict
 
 __all__ = [
     "Classifier",
     "Fit",
+    "IndicCNN",
+    "LayerwiseSignCNN",
+    "SignCNN",
     "choose_device",
     "fit",
     "predict",

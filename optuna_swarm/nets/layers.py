@@ -1,0 +1,99 @@
+"""An architecture as a list of plain values, and the ordinary PyTorch layers that it means."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from torch import Tensor, nn
+
+from .recipes import Recipe
+
+
+class Layer(NamedTuple):
+    """A convolution (stride 1, same padding), a 2x2 pooling or a dense layer."""
+
+    kind: Literal["conv", "max", "average", "dense"]
+    width: int = 0
+    """Maps or units."""
+    kernel: int = 0
+
+    def __str__(self) -> str:
+        if self.kind == "conv":
+            return f"conv {self.width}@{self.kernel}x{self.kernel}"
+        return f"dense {self.width}" if self.kind == "dense" else f"{self.kind}-pool"
+
+
+class Shape(NamedTuple):
+    """What one image has become; after a dense layer it is 1 x 1 x units."""
+
+    height: int
+    width: int
+    channels: int
+
+    @property
+    def values(self) -> int:
+        return self.height * self.width * self.channels
+
+    @property
+    def can_pool(self) -> bool:
+        return min(self.height, self.width) >= 2
+
+    def after(self, layer: Layer) -> "Shape":
+        if layer.kind == "conv":
+            return self._replace(channels=layer.width)
+        if layer.kind == "dense":
+            return Shape(1, 1, layer.width)
+        return Shape(self.height // 2, self.width // 2, self.channels)
+
+
+def with_inputs(layers: Sequence[Layer], shape: Shape) -> Iterator[tuple[Layer, Shape]]:
+    """Pair each layer with the shape that it receives."""
+    for layer in layers:
+        yield layer, shape
+        shape = shape.after(layer)
+
+
+def count_operations(layers: Sequence[Layer], shape: Shape) -> int:
+    """Return the multiply-adds for one image, padding included."""
+    return sum(
+        given.values * layer.width * (layer.kernel**2 if layer.kind == "conv" else 1)
+        for layer, given in with_inputs(layers, shape)
+    )
+
+
+class FlattenPixels(nn.Module):
+    """Flatten (N, C, H, W) maps pixel by pixel, the order in which the fast path keeps them."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps.permute(0, 2, 3, 1).flatten(1)
+
+
+def plain_layers(layers: Sequence[Layer], shape: Shape, recipe: Recipe) -> nn.Sequential:
+    """Build ``layers``, of which the last is the dense output, for (N, C, H, W) images."""
+    modules: list[nn.Module] = []
+    previous = None
+    for layer, given in with_inputs(layers, shape):
+        if layer.kind == "conv":
+            modules += _convolution(layer, given, recipe)
+        elif layer.kind == "dense":
+            modules += [FlattenPixels()] if previous != "dense" else []
+            modules += [nn.Dropout(recipe.dropout)] if recipe.dropout else []
+            modules += [nn.Linear(given.values, layer.width), nn.ReLU()]
+        else:
+            passed = 1 + recipe.batch_norm if recipe.pool_first and previous == "conv" else 0
+            pool = nn.MaxPool2d(2) if layer.kind == "max" else nn.AvgPool2d(2)
+            modules.insert(len(modules) - passed, pool)
+        previous = layer.kind
+    return nn.Sequential(*modules[:-1])  # the output has no ReLU
+
+
+def _convolution(layer: Layer, given: Shape, recipe: Recipe) -> Iterator[nn.Module]:
+    if layer.kernel % 2 == 0:
+        yield nn.ZeroPad2d((0, 1, 0, 1))  # what padding="same" does, without its warning
+    padding = (layer.kernel - 1) // 2
+    yield nn.Conv2d(
+        given.channels, layer.width, layer.kernel, 1, padding, bias=not recipe.batch_norm
+    )
+    if recipe.batch_norm:
+        # A trial may last only a few dozen steps, which the usual momentum of 0.1 cannot follow.
+        yield nn.BatchNorm2d(layer.width, momentum=0.3)
+    yield nn.ReLU()

@@ -1,0 +1,87 @@
+"""The two sign-language CNNs of Fregoso, Gonzalez and Melin (2021), PSO-CNN-I and II."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from optuna.trial import BaseTrial
+
+from ..data import Images
+from .base import Ranges, Span
+from .convnet import ConvNet
+from .layers import Layer, Shape
+from .recipes import SIGN_PAPER
+
+
+class SignCNN(ConvNet):
+    """Variant I: identical blocks of convolution, ReLU and max-pooling, then a linear output.
+
+    Parameters: ``n_layers`` 1-3, ``filters`` 32-128, ``kernel_size`` 3, 5, 7 or 9 and
+    ``batch_size`` 32-256.
+    """
+
+    PAPER_RECIPE = SIGN_PAPER
+    SPANS: ClassVar[Mapping[str, Span]] = {
+        "n_layers": Span(1, 3, most=10),
+        "filters": Span(32, 128, most=1024),
+        "kernel_size": Span(3, 9, most=15),
+        "batch_size": Span(32, 256, least=4),
+    }
+
+    @classmethod
+    def from_trial(
+        cls,
+        trial: BaseTrial,
+        images: Images,
+        *,
+        protocol: str = "heldout",
+        ranges: Ranges | None = None,
+    ) -> Self:
+        bounds = cls.check_ranges(ranges)
+        hidden, shape = [], Shape(*images.shape)
+        for number in range(1, trial.suggest_int("n_layers", *bounds["n_layers"]) + 1):
+            filters = trial.suggest_int(cls._name("filters", number), *bounds["filters"])
+            kernel = trial.suggest_int(
+                cls._name("kernel_size", number), *bounds["kernel_size"], step=2
+            )
+            hidden.append(Layer("conv", filters, kernel))
+            if shape.can_pool:
+                hidden.append(Layer("max"))
+                shape = shape.after(hidden[-1])
+        batch_size = trial.suggest_int("batch_size", *bounds["batch_size"])
+        return cls.for_images(hidden, images, batch_size=batch_size, protocol=protocol)
+
+    @classmethod
+    def check_ranges(cls, ranges: Ranges | None) -> dict[str, tuple[Any, Any]]:
+        bounds = super().check_ranges(ranges)
+        low, high = bounds["kernel_size"]
+        if not low % 2 == high % 2 == 1:
+            raise ValueError(f"The range kernel_size={low}:{high} has an even end. Give odd ones.")
+        return bounds
+
+    @staticmethod
+    def _name(parameter: str, layer: int) -> str:
+        return parameter
+
+
+class LayerwiseSignCNN(SignCNN):
+    """Variant II: each layer has its own ``filters_N`` and ``kernel_size_N``, from N = 1.
+
+    The ranges ``filters`` and ``kernel_size`` apply to every layer. Have the objective return
+    `objective`, which ranks by accuracy and then by `aic`.
+    """
+
+    @staticmethod
+    def _name(parameter: str, layer: int) -> str:
+        return f"{parameter}_{layer}"
+
+    @property
+    def aic(self) -> float:
+        """The paper's measure of size, 2 (layers + filters) - 2 ln 100. It is not Akaike's."""
+        count = sum(1 + layer.width for layer in self.architecture if layer.kind == "conv")
+        return 2 * count - 2 * math.log(100)
+
+    def objective(self, accuracy: float, n_images: int) -> float:
+        """Return ``accuracy`` on ``n_images``, less a multiple of `aic` worth under one image."""
+        largest_aic = 2 * self.SPANS["n_layers"].most * (1 + self.SPANS["filters"].most)
+        return accuracy - self.aic / (2 * largest_aic * n_images)
