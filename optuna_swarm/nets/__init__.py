@@ -3,6 +3,7 @@
 from .base import Classifier
 from .hardware import choose_device, tune_process
 from .indic import IndicCNN
+from .modular import ModularNet
 from .sign import LayerwiseSignCNN, SignCNN
 from .training import Fit, fit, predict
 
@@ -11,6 +12,7 @@ __all__ = [
     "Fit",
     "IndicCNN",
     "LayerwiseSignCNN",
+    "ModularNet",
     "SignCNN",
     "choose_device",
     "fit",

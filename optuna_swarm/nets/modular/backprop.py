@@ -1,0 +1,61 @@
+"""A region net's mean squared error and its gradient, written out in NumPy.
+
+These nets are so small that autograd's bookkeeping would cost more than their arithmetic.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from .rules import Array, Point
+
+Layer = tuple[Array, Array]  # weight (inputs, outputs) and bias (outputs,)
+
+
+def flatten(layers: Sequence[Layer]) -> Array:
+    """Join the layers' weights and biases into the vector that a rule moves."""
+    return np.concatenate([part.ravel() for layer in layers for part in layer])
+
+
+class SquaredError:
+    """The `Loss` of a net with tanh ``hidden`` layers and a linear output layer.
+
+    ``inputs`` is (images, features) and ``targets`` is (images, persons).
+    """
+
+    def __init__(self, inputs: Array, targets: Array, hidden: Sequence[int]) -> None:
+        self.inputs, self.targets = inputs, targets
+        self.shapes = list(pairwise([inputs.shape[1], *hidden, targets.shape[1]]))
+
+    def layers(self, w: Array) -> list[Layer]:
+        """Undo `flatten`; the layers are views of ``w``."""
+        layers, start = [], 0
+        for rows, columns in self.shapes:
+            middle = start + rows * columns
+            layers.append((w[start:middle].reshape(rows, columns), w[middle : middle + columns]))
+            start = middle + columns
+        return layers
+
+    def signals(self, layers: Sequence[Layer]) -> list[Array]:
+        """Return what enters each of ``layers``."""
+        signals = [self.inputs]
+        for weight, bias in layers[:-1]:
+            total = signals[-1] @ weight
+            total += bias
+            signals.append(np.tanh(total, out=total))
+        return signals
+
+    def __call__(self, w: Array) -> Point:
+        layers, gradient = self.layers(w), np.empty_like(w)
+        signals = self.signals(layers)
+        blame = signals[-1] @ layers[-1][0] + layers[-1][1] - self.targets
+        error = float(np.vdot(blame, blame)) / blame.size
+        blame *= 2 / blame.size
+        for depth, (of_weight, of_bias) in reversed(list(enumerate(self.layers(gradient)))):
+            np.matmul(signals[depth].T, blame, out=of_weight)
+            np.add.reduce(blame, out=of_bias)
+            if depth:
+                blame = blame @ layers[depth][0].T
+                blame *= 1 - signals[depth] ** 2
+        return Point(w, error, gradient)
