@@ -1,0 +1,216 @@
+"""Read a CSV with one flattened square image a row, and its label first or last."""
+
+import itertools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import DataError
+from .files import File, role_of, words
+from .images import row_names
+from .labels import Text, as_labels
+from .part import Part
+from .pixels import as_pixels, square_shape
+from .sheets import Line, Sheet, open_sheet
+
+SUFFIXES = (".csv", ".tsv", ".txt")
+
+_LABEL_WORDS = {"label", "labels", "class", "target", "category", "character", "letter", "digit"}
+_NAME_WORDS = {"id", "index", "name", "file", "filename", "path", "image", "unnamed"}
+_CHUNK_CELLS = 2**20  # parsed at a time
+_CLEAR_LEAD = 0.2  # by which one end must be less like its neighbours to count as the label
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """Which columns hold what. Where no header tells the label, ``labels`` holds both ends."""
+
+    width: int
+    pixels: list[int]
+    labels: list[int]
+    names: list[int]
+
+
+def is_pixel_table(file: File) -> bool:
+    """Tell a table of pixels from a list of labels or a README that lies beside it."""
+    try:
+        with open_sheet(file) as sheet:
+            return any(sum(map(_is_number, sheet.cells(line))) >= 16 for _, line in sheet.head)
+    except DataError:
+        # A damaged set must be reported, not passed over; a stray note in Latin-1 is small.
+        return file.size > 2**16
+
+
+def read_table(file: File) -> Part:
+    """Return the images of a CSV, with their labels if it has a column for them."""
+    layout, values, text = _read_columns(file)
+    labels = text[:, 0] if layout.labels else None
+    if len(layout.labels) == 2:
+        values, labels = _choose_label(values, text[:, 0], text[:, 1], file)
+    if values.dtype == np.uint8 and values.max() == 1:
+        values = values.view(bool)  # black and white as 0 and 1
+    count = len(values)
+    return Part(
+        str(file),
+        as_pixels(values, str(file)),
+        text[:, -1] if layout.names else row_names(count),
+        None if labels is None else as_labels(labels, count, f"the label column of {file}"),
+        role=role_of(*file.parts),
+    )
+
+
+def _read_columns(file: File) -> tuple[_Layout, NDArray[Any], Text]:
+    """Return a table's layout, its pixel values and its label and name columns."""
+    with open_sheet(file) as sheet:
+        header = _header(sheet)
+        layout = _layout(sheet, header, file)
+        # Files joined end to end repeat their header.
+        rows = (row for row in sheet.lines if not header or row[1] != sheet.head[0][1])
+        values, text = [], []
+        while chunk := list(itertools.islice(rows, max(1, _CHUNK_CELLS // layout.width))):
+            _check_widths(chunk, sheet, layout.width, file)
+            values.append(_numbers(chunk, sheet, layout.pixels, file))
+            text.append(_columns([line for _, line in chunk], sheet, layout.labels + layout.names))
+    return layout, np.concatenate(values), np.char.strip(np.concatenate(text).astype(str))
+
+
+def _is_number(cell: str) -> bool:
+    try:
+        float(cell.replace(",", "."))
+    except ValueError:
+        return False
+    return True
+
+
+def _header(sheet: Sheet) -> list[str] | None:
+    """Return the first row if it names the columns, in words or as 0, 1, 2, ... as pandas does."""
+    cells = sheet.cells(sheet.head[0][1])
+    filled = [cell for cell in cells if cell]
+    inner = filled[1:-1]
+    counts = any(inner == [str(start + at) for at in range(len(inner))] for start in range(3))
+    if counts and (len(inner) > 8 or _LABEL_WORDS & set(words(" ".join(filled)))):
+        return cells
+    return cells if sum(map(_is_number, inner)) < len(inner) / 2 else None
+
+
+def _layout(sheet: Sheet, header: list[str] | None, file: File) -> _Layout:
+    rows = [sheet.cells(line) for _, line in sheet.head[bool(header) :]]
+    if not rows:
+        raise DataError(f"{file} has a header and no images.")
+    widths = [len(row) for row in rows]
+    width = len(header) if header else max(widths, key=widths.count)
+    columns = [at for at in range(width) if any(row[at : at + 1] != [""] for row in rows)]
+    labels, names = _named_columns(header, columns) if header and columns else ([], [])
+    pixels = [at for at in columns if at not in labels + names]
+    if square_shape(len(pixels)):
+        return _Layout(width, pixels, labels, names)
+    if not labels and square_shape(len(pixels) - 1):
+        return _Layout(width, pixels[1:-1], [pixels[0], pixels[-1]], names)
+    raise DataError(
+        f"{file} has {len(columns)} columns, which are not a square image and a label "
+        "(785 for 28x28). Remove other columns, or give other shapes as an npz."
+    )
+
+
+def _named_columns(header: list[str], columns: list[int]) -> tuple[list[int], list[int]]:
+    """Return the column, if any, that the header calls the label, and the image's name."""
+    pixel = words(header[columns[len(columns) // 2]])
+    odd = {
+        at: set(words(header[at]))
+        for at in sorted({*columns[:2], *columns[-2:]})
+        if words(header[at]) != pixel or not any(map(str.isdigit, header[at]))
+    }
+    labels = [at for at, said in odd.items() if said & _LABEL_WORDS][:1]
+    others = [at for at in odd if at not in labels]
+    if square_shape(len(columns) - len(labels)):
+        return labels, []
+    names = [at for at in others if not header[at] or (odd[at] and odd[at] <= _NAME_WORDS)][:1]
+    others = [at for at in others if at not in names]
+    # In any language, the label is the one column that is named unlike the pixels.
+    return labels or (others if len(others) == 1 else []), names
+
+
+def _check_widths(chunk: list[Line], sheet: Sheet, width: int, file: File) -> None:
+    for number, line in chunk:
+        plain = sheet.separator and line.count(sheet.separator) == width - 1
+        if not plain and (found := len(sheet.cells(line))) != width:
+            raise DataError(
+                f"Line {number} of {file} has {found} values where the others have {width}. "
+                "Mend or remove that row."
+            )
+
+
+def _columns(
+    lines: list[str], sheet: Sheet, columns: list[int], dtype: type = object
+) -> NDArray[Any]:
+    if not columns:
+        return np.empty((len(lines), 0), dtype)
+    return np.loadtxt(
+        lines,
+        dtype,
+        comments=None,
+        delimiter=sheet.separator,
+        quotechar='"',
+        usecols=columns,
+        ndmin=2,
+    )
+
+
+def _numbers(chunk: list[Line], sheet: Sheet, columns: list[int], file: File) -> NDArray[Any]:
+    """Parse pixel columns, as bytes wherever they fit."""
+    lines = [line if sheet.separator == "," else line.replace(",", ".") for _, line in chunk]
+    dtype = np.float32 if any("." in line for line in lines) else np.int32  # twice as fast
+    try:
+        values = _columns(lines, sheet, columns, dtype)
+        if values.min() > -0.25 and values.max() <= 255:
+            return _compact(values)
+    except ValueError:
+        pass
+    # Cell by cell, to say which one is at fault.
+    rows = []
+    for number, line in chunk:
+        cells = sheet.cells(line)
+        rows.append([_pixel(cells[at], f"Line {number}, column {at + 1}", file) for at in columns])
+    return _compact(np.array(rows, np.float32))
+
+
+def _pixel(cell: str, place: str, file: File) -> float:
+    if _is_number(cell) and -0.25 < (value := float(cell.replace(",", "."))) <= 255:
+        return value
+    raise DataError(
+        f"{place} of {file} holds {cell!r}, not a pixel from 0 to 255. Mend or remove that row."
+    )
+
+
+def _compact(values: NDArray[Any]) -> NDArray[Any]:
+    as_bytes = values.clip(0).astype(np.uint8)
+    return as_bytes if (as_bytes == values).all() else values
+
+
+def _choose_label(
+    inner: NDArray[Any], first: Text, last: Text, file: File
+) -> tuple[NDArray[Any], Text]:
+    """Return (pixels, labels): the label is the end that looks less like the pixels beside it."""
+    lead = _strangeness(first, inner[:, :3]) - _strangeness(last, inner[:, -3:])
+    if abs(lead) < _CLEAR_LEAD:
+        raise DataError(
+            f"Cannot tell whether the first or the last column of {file} is the label. "
+            "Add a header row that calls it 'label'."
+        )
+    labels, end = (first, last) if lead > 0 else (last, first)
+    pixels = [_pixel(cell, f"Image {at}", file) for at, cell in enumerate(end.tolist(), 1)]
+    column = _compact(np.array(pixels, np.float32))
+    return np.column_stack([inner, column] if lead > 0 else [column, inner]), labels
+
+
+def _strangeness(end: Text, neighbours: NDArray[Any]) -> float:
+    """Return the Kolmogorov-Smirnov distance of a column from its neighbours; 2 for text."""
+    numbers = [float(cell.replace(",", ".")) for cell in end.tolist() if _is_number(cell)]
+    if len(numbers) < 0.9 * len(end):
+        return 2.0
+    one, other = np.sort(np.array(numbers, np.float32)), np.sort(neighbours, axis=None)
+    points = np.union1d(one, other)
+    below = [np.searchsorted(sample, points, "right") / len(sample) for sample in (one, other)]
+    return float(np.abs(below[0] - below[1]).max())
