@@ -86,7 +86,7 @@ def compare(
             "direction": directions[0] if len(directions) == 1 else "maximize",
             "rules": rules,
             "baseline": next(iter(baseline_names), None),
-            "command": command,
+            "command": command or _call(race, list(factories), seeds),
         }
         if storage is not None:
             _claim(storage, tag, factories, seeds)
@@ -124,6 +124,22 @@ def _directions(direction: Direction | Sequence[Direction], has_curve: bool) -> 
 def _title(objective: Any) -> str:
     function = getattr(objective, "func", objective)
     return getattr(function, "__name__", type(function).__name__).strip("<>")
+
+
+def _call(race: Race, labels: list[str], seeds: list[int]) -> str:
+    """Return the Python that repeats a comparison, as far as it can be written down."""
+    options = [
+        f"n_trials={race.n_trials}",
+        f"seeds={len(seeds) if seeds == list(range(len(seeds))) else seeds}",
+        f"direction={race.directions if race.directions[1:] else race.directions[0]!r}",
+        *([f"pruner={type(race.pruner).__name__}(...)"] if race.pruner else []),
+        *([f"pending={race.pending}"] if race.pending > 1 else []),
+        *(["curve=curve"] if race.curve else []),
+    ]
+    return (
+        f"# With the baselines, the samplers were {labels}.\n"
+        f"optuna_swarm.compare(objective, samplers, {', '.join(options)})"
+    )
 
 
 def _claim(
