@@ -26,6 +26,7 @@ class SquaredError:
 
     def __init__(self, inputs: Array, targets: Array, hidden: Sequence[int]) -> None:
         self.inputs, self.targets = inputs, targets
+        self.ones = np.ones(len(inputs), inputs.dtype)
         self.shapes = list(pairwise([inputs.shape[1], *hidden, targets.shape[1]]))
 
     def layers(self, w: Array) -> list[Layer]:
@@ -54,8 +55,9 @@ class SquaredError:
         blame *= 2 / blame.size
         for depth, (of_weight, of_bias) in reversed(list(enumerate(self.layers(gradient)))):
             np.matmul(signals[depth].T, blame, out=of_weight)
-            np.add.reduce(blame, out=of_bias)
+            np.matmul(self.ones, blame, out=of_bias)  # faster than a sum down the rows
             if depth:
                 blame = blame @ layers[depth][0].T
-                blame *= 1 - signals[depth] ** 2
+                square = np.square(signals[depth], out=signals[depth])
+                blame *= np.subtract(1, square, out=square)  # the slope of tanh
         return Point(w, error, gradient)

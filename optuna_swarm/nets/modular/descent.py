@@ -41,8 +41,8 @@ class Descent:
     ``net`` alternates Linear and Tanh layers; ``targets`` is (images, persons).
     """
 
-    def __init__(self, net: nn.Sequential, inputs: Inputs, targets: Array) -> None:
-        self.linears = [layer for layer in net if isinstance(layer, nn.Linear)]
+    def __init__(self, net: nn.Module, inputs: Inputs, targets: Array) -> None:
+        self.linears = [layer for layer in net.children() if isinstance(layer, nn.Linear)]
         self.basis = inputs.basis
         layers = [_as_arrays(linear) for linear in self.linears]
         if self.basis is not None:

@@ -1,7 +1,7 @@
 """The modular net as a LightningModule of plain layers."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 from statistics import fmean
 from typing import ClassVar, Self
@@ -17,7 +17,10 @@ from .granules import Granule, suggest_granules
 from .regions import EdgeRegions, PixelRegions
 from .rules import RULES
 
-INTEGRATIONS = {"average": torch.mean, "winner-takes-all": torch.amax}
+INTEGRATIONS: dict[str, Callable[..., Tensor]] = {
+    "average": torch.mean,
+    "winner-takes-all": torch.amax,
+}
 _SHARPNESS = 12.0  # turns outputs that aim at 0 and 1 into scores for a softmax
 _REPORTS = 5  # validating after every one of a thousand short epochs would cost more than they do
 _TURNS = 10  # looks at the clock between two reports
@@ -107,7 +110,7 @@ class ModularNet(Classifier):
         integrate = INTEGRATIONS[self.integration]
         answers = [
             integrate(torch.stack([net(x) for net, x in zip(nets, regions, strict=True)]), dim=0)
-            for nets in self._modules_nets()
+            for nets in self._nets_by_module()
         ]
         return _SHARPNESS * torch.cat(answers, dim=1)
 
@@ -170,15 +173,15 @@ class ModularNet(Classifier):
             regions, labels = self.regions.examples(pixels, labels, fit=fresh)
         descents = []
         for granule, persons, nets in zip(
-            self.granules, self.persons, self._modules_nets(), strict=True
+            self.granules, self.persons, self._nets_by_module(), strict=True
         ):
             targets = labels.cpu().unsqueeze(1) == torch.tensor(persons)
             seen = targets.any(1) if self.as_published else slice(None)
             if not len(targets[seen]):
                 continue
             for net, region in zip(nets, regions, strict=True):
-                inputs = Inputs.spanning(region[seen])
-                descents.append(Descent(net, inputs, targets[seen].to(region.dtype).numpy()))
+                inputs = Inputs.spanning(region[seen].to(self.dtype))
+                descents.append(Descent(net, inputs, targets[seen].to(self.dtype).numpy()))
                 if fresh and not self.as_published:
                     descents[-1].fit_output()
                 descents[-1].start(granule["rule"], granule["goal"])
@@ -192,7 +195,7 @@ class ModularNet(Classifier):
             nn.init.xavier_uniform_(linear.weight)
             nn.init.uniform_(linear.bias, -spread, spread)
 
-    def _modules_nets(self) -> list[list[nn.Sequential]]:
+    def _nets_by_module(self) -> list[list[nn.Module]]:
         nets, each = list(self.nets), len(self.regions.widths)
         return [nets[start : start + each] for start in range(0, len(nets), each)]
 

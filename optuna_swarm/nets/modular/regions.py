@@ -11,8 +11,9 @@ N_REGIONS = 3
 _GRID_ROWS = 9
 _DIRECTIONS = 8
 _COMPONENTS = 48
-_SHRINKAGE = 4.0  # how much isotropic noise is added to a person's variation before whitening
-_AMPLE = 1000  # training examples at which no further copies are made
+_SHRINKAGE = 1.0  # how much isotropic noise is added to a person's variation before whitening
+_AMPLE = 20  # images a person above which no copies are made
+_SHIFTS = ((0, 1), (0, -1), (1, 0), (-1, 0))
 _CHUNK = 64  # images whose edge maps are held at a time
 
 
@@ -34,7 +35,7 @@ class PixelRegions(nn.Module):
 
     def examples(self, pixels: Tensor, labels: Tensor, *, fit: bool) -> tuple[list[Tensor], Tensor]:
         """Return each region's training inputs, and their labels."""
-        return self(pixels.float()), labels
+        return self(pixels), labels
 
 
 class EdgeRegions(nn.Module):
@@ -67,7 +68,7 @@ class EdgeRegions(nn.Module):
         edges, labels = self._with_copies(pixels, labels)
         if fit:
             for linear, band in zip(self.axes, edges.unbind(1), strict=True):
-                axes = _telling_axes(band.double(), labels, linear.out_features).to(band)
+                axes = _telling_axes(band.double(), labels, self.widths[0]).to(band)
                 linear.load_state_dict({"weight": axes.T, "bias": -band.mean(0) @ axes})
         return self._project(edges), labels
 
@@ -85,24 +86,18 @@ class EdgeRegions(nn.Module):
         """Return the images' edges, joined by mirrored and shifted copies while they are few."""
 
         def edges_of(images: Tensor) -> Tensor:
-            return torch.cat([self._edges(chunk.float()) for chunk in images.split(_CHUNK)])
+            return torch.cat([self._edges(part.to(self.filters)) for part in images.split(_CHUNK)])
 
         edges = edges_of(pixels)
-        if len(labels) >= _AMPLE:
+        if len(labels) > _AMPLE * len(labels.unique()):
             return edges, labels
-        # A mirrored face is the same person, but a mirrored "b" is a "d".
+        views = [edges, *(edges_of(_shifted(pixels, *shift)) for shift in _SHIFTS)]
+        # A mirrored face is the same person, but a mirrored "b" is a "d": let the images decide.
         mirrored = edges_of(pixels.flip(2))
-        means = _means(edges.flatten(1), labels)
-        same = torch.cdist(mirrored.flatten(1), means).argmin(1) == labels
-        views = [(edges, labels), (mirrored[same], labels[same])]
-        for down, across in SHIFTS:
-            if sum(len(view) for view, _ in views) < _AMPLE:
-                views.append((edges_of(_shifted(pixels, down, across)), labels))
-        all_edges, all_labels = zip(*views, strict=True)
-        return torch.cat(all_edges), torch.cat(all_labels)
-
-
-SHIFTS = ((0, 1), (0, -1), (1, 0), (-1, 0))
+        nearest = torch.cdist(mirrored.flatten(1), _means(edges.flatten(1), labels)).argmin(1)
+        if (nearest == labels).sum() > len(labels) / 2:
+            views.append(mirrored)
+        return torch.cat(views), labels.repeat(len(views))
 
 
 def _edge_filters() -> Tensor:
