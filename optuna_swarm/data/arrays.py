@@ -35,12 +35,13 @@ class _Array:
     values: NDArray[Any]
 
     def __str__(self) -> str:
-        return f"{self.key!r} in {self.file}" if self.file.name.endswith("npz") else str(self.file)
+        return f"{self.file}:{self.key}" if self.file.name.endswith("npz") else str(self.file)
 
     @property
     def kind(self) -> str:
         """Say what the array holds, by its name or else by its shape."""
-        said = set(words(self.key))
+        # np.savez calls an unnamed array arr_0; the file's name then says more.
+        said = set(words(self.file.name if self.key == "arr_0" else self.key))
         if self.key.lower() in _CLASS_NAME_KEYS:
             return "class names"
         if self.values.ndim > 2:
@@ -81,7 +82,7 @@ def _pair(arrays: list[_Array], role: Role | None) -> Part:
     if text is not None and class_names:
         text = _named(text, class_names)
     members = as_labels(groups.values, count, str(groups)) if groups else None
-    return Part(str(images.file), pixels, row_names(count), text, members, role)
+    return Part(str(images), pixels, row_names(count), text, members, role)
 
 
 def _only(arrays: list[_Array], kind: str) -> _Array | None:
@@ -114,9 +115,8 @@ def _load(file: File) -> Iterator[_Array]:
             for name in archive.namelist():
                 key = name.removesuffix(".npy")
                 with archive.open(name) as member:
-                    values = _read_npy(member, f"{key!r} in {file}")
-                # np.savez calls an unnamed array arr_0; the file's name then says more.
-                yield _Array(file, f"{file.name} {key}" if key == "arr_0" else key, values)
+                    values = _read_npy(member, f"{file}:{key}")
+                yield _Array(file, key, values)
 
 
 def _read_npy(stream: IO[bytes], origin: str) -> NDArray[Any]:

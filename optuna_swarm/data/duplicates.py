@@ -1,7 +1,5 @@
 """Find the images of one class that are altered copies of each other."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array, csr_array
@@ -17,8 +15,9 @@ THRESHOLDS = (0.98, 0.99, 0.995, 0.999, 0.99999)
 
 _LARGEST_FAMILY = 0.75  # of its class; past this, too little of the class is left to hold out
 _SIDE = 32  # images are compared at about this size
-_BLOCK = 2048  # at most this many images are compared pair by pair
-_TREES = 4  # a larger class is cut into blocks in this many ways, to rejoin what one cut parts
+_BLOCK = 256  # at most this many images are compared pair by pair
+_LINES = 64  # directions to cut along
+_CUTS = 6  # a larger class is cut into blocks in this many ways, to rejoin what one cut parts
 
 
 def families(pixels: Pixels) -> Indices:
@@ -29,8 +28,9 @@ def families(pixels: Pixels) -> Indices:
     and each repeat then stands alone.
     """
     vectors = _unit_vectors(pixels)
+    cuts = _cuts(vectors)
     for threshold in THRESHOLDS:
-        family = merge([_link(vectors, threshold, tree) for tree in range(_trees(len(vectors)))])
+        family = merge([_link(vectors, blocks, threshold) for blocks in cuts])
         if np.bincount(family).max() <= _LARGEST_FAMILY * len(family):
             return family
     return family if family.any() else np.arange(len(family))
@@ -48,10 +48,6 @@ def merge(partitions: list[Indices]) -> Indices:
     return connected_components(links, directed=False)[1].astype(np.int64)
 
 
-def _trees(count: int) -> int:
-    return 1 if count <= _BLOCK else _TREES
-
-
 def _unit_vectors(pixels: Pixels) -> Vectors:
     """Return small grey images, centred and scaled so that dot products are correlations."""
     count, height, width, _ = pixels.shape
@@ -65,25 +61,35 @@ def _unit_vectors(pixels: Pixels) -> Vectors:
     return vectors
 
 
-def _link(vectors: Vectors, threshold: float, seed: int) -> Indices:
-    """Join the images whose correlation exceeds ``threshold`` within each block of one cut."""
+def _cuts(vectors: Vectors) -> list[list[Indices]]:
+    """Cut the images into blocks of at most ``_BLOCK``, in ``_CUTS`` ways.
+
+    Each halving is along the line between two random images, which seldom parts near neighbours.
+    """
+    everything = np.arange(len(vectors))
+    if len(vectors) <= _BLOCK:
+        return [[everything]]
+    rng = np.random.default_rng(0)
+    ends = vectors[rng.integers(len(vectors), size=(2, _LINES))]
+    places = vectors @ (ends[0] - ends[1]).T
+
+    def halve(members: Indices) -> list[Indices]:
+        if len(members) <= _BLOCK:
+            return [members]
+        order = members[np.argsort(places[members, rng.integers(_LINES)], kind="stable")]
+        return [block for half in np.array_split(order, 2) for block in halve(half)]
+
+    return [halve(everything) for _ in range(_CUTS)]
+
+
+def _link(vectors: Vectors, blocks: list[Indices], threshold: float) -> Indices:
+    """Join the images of each block whose correlation exceeds ``threshold``."""
     family = np.empty(len(vectors), np.int64)
     taken = 0
-    for block in _blocks(vectors, np.arange(len(vectors)), np.random.default_rng(seed)):
+    for block in blocks:
         members = vectors[block]
         alike = csr_array(members @ members.T > threshold)
         found, numbers = connected_components(alike, directed=False)
         family[block] = taken + numbers
         taken += found
     return family
-
-
-def _blocks(vectors: Vectors, members: Indices, rng: np.random.Generator) -> Iterator[Indices]:
-    """Halve along the line between two random images, which seldom parts near neighbours."""
-    if len(members) <= _BLOCK:
-        yield members
-        return
-    one, other = vectors[rng.choice(members, 2, replace=False)]
-    order = np.argsort(vectors[members] @ (one - other), kind="stable")
-    for half in np.array_split(members[order], 2):
-        yield from _blocks(vectors, half, rng)

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO, Any, Literal
 
 from .errors import DataError, check_size
 from .labels import natural_order
@@ -21,7 +21,7 @@ Role = Literal["train", "validation", "test"]
 _ROLES: dict[Role, set[str]] = {
     "train": {"train", "training", "trainset"},
     "validation": {"val", "valid", "validation"},
-    "test": {"test", "testing", "testset", "t10k"},
+    "test": {"test", "testing", "testset", "t10k", "eval", "holdout"},
 }
 
 
@@ -31,7 +31,7 @@ class File:
 
     parts: tuple[str, ...]
     size: int
-    opener: Callable[[], IO[bytes]]
+    opener: Callable[[], Any]
 
     def __str__(self) -> str:
         return "/".join(self.parts)
@@ -47,9 +47,8 @@ class File:
         try:
             with self.opener() as stream:
                 # Browsers unpack a .gz and keep its name, so the content decides.
-                packed = stream.read(2) == b"\x1f\x8b"
-                stream.seek(0)
-                yield gzip.GzipFile(fileobj=stream) if packed else stream  # type: ignore[misc]
+                packed = stream.peek(2).startswith(b"\x1f\x8b")
+                yield gzip.GzipFile(fileobj=stream) if packed else stream
         except (OSError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile) as error:
             raise DataError(f"Cannot read {self}: {error}. Replace or remove it.") from error
 

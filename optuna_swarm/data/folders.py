@@ -71,7 +71,8 @@ def _unwrap(files: Sequence[File], depth: int) -> tuple[Sequence[File], int]:
 def _classes(files: Sequence[File], depth: int, origin: str, role: Role | None) -> Part:
     folders = _by_folder(files, depth)
     filed = [file for inside in folders.values() for file in inside]
-    if len(filed) <= len(files) / 2:
+    doubled = len(folders) == 1 and role and role_of(*folders)  # test/test/1.png has no class
+    if doubled or len(filed) <= len(files) / 2:
         return replace(read_photos(files, origin), role=role)
     if len(folders) > 1 and all(_branches(inside, depth) for inside in folders.values()):
         raise DataError(

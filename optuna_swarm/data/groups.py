@@ -1,5 +1,6 @@
 """Say which signer or writer each training image comes from."""
 
+import itertools
 import os
 from collections import defaultdict
 from collections.abc import Mapping
@@ -16,6 +17,8 @@ from .sheets import open_sheet
 
 Groups = str | os.PathLike[str] | Mapping[Any, Any] | ArrayLike
 
+_GROUP_HEADERS = {"group", "signer", "writer", "person", "subject"}
+
 
 def read_groups(groups: Groups, names: Text) -> Text:
     """Return the group of each named image.
@@ -24,16 +27,26 @@ def read_groups(groups: Groups, names: Text) -> Text:
     """
     if isinstance(groups, Mapping):
         return _look_up(list(groups.items()), names, "the groups")
-    if not isinstance(groups, str | os.PathLike):
-        return as_labels(groups, len(names), "the groups")
-    with open_sheet(on_disk(Path(groups), (str(groups),))) as sheet:
-        rows = [[cell for cell in sheet.cells(line) if cell] for _, line in sheet.lines]
-    widths = {len(row) for row in rows}
-    if widths == {1}:
-        return _in_order([row[0] for row in rows], names, str(groups))
-    if max(widths) > 2:
-        raise DataError(f"{groups} has {max(widths)} columns. Keep two: image, then group.")
-    return _look_up([(row[0], row[1]) for row in rows if len(row) == 2], names, str(groups))
+    if isinstance(groups, str | os.PathLike):
+        return _from_file(groups, names)
+    return as_labels(groups, len(names), "the groups")
+
+
+def _from_file(groups: str | os.PathLike[str], names: Text) -> Text:
+    with open_sheet(on_disk(Path(groups).expanduser(), (str(groups),))) as sheet:
+        rows = [sheet.cells(line) for _, line in sheet.lines]
+    columns = [column for column in itertools.zip_longest(*rows, fillvalue="") if any(column)]
+    if len(columns) == 1:
+        return _in_order(list(columns[0]), names, str(groups))
+    if columns[0][0].lower() in _GROUP_HEADERS:
+        columns = [columns[1], columns[0]]
+    elif len(columns) > 2:
+        headed = [column for column in columns[1:] if column[0].lower() in _GROUP_HEADERS]
+        if len(headed) != 1:
+            raise DataError(f"{groups} has {len(columns)} columns. Keep two: image, then group.")
+        columns = [columns[0], headed[0]]
+    pairs = [(image, group) for image, group in zip(*columns, strict=True) if group]
+    return _look_up(pairs, names, str(groups))
 
 
 def _in_order(lines: list[str], names: Text, origin: str) -> Text:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,7 +13,10 @@ from .errors import DataError
 Text = NDArray[np.str_]
 Indices = NDArray[np.int64]
 
+_GAPS = {"nan", "NaN", "NA", "n/a", "N/A", "#N/A", "NULL"}
 
+
+@lru_cache(maxsize=4096)  # a path's folders come up once for every file
 def natural_order(name: str) -> tuple[list[str | int], str]:
     """Sort key under which ``s2`` comes before ``s10``."""
     pieces = re.split(r"(\d+)", name.casefold())
@@ -45,7 +49,11 @@ def as_labels(values: ArrayLike, count: int, origin: str = "the labels") -> Text
     items = array.tolist()
     spelled = {item: spell(item) for item in set(items)}
     labels = np.array([spelled[item] for item in items], dtype=str)
-    if (missing := labels == "").any():
+    # Among numbers these mark a gap; among words, "NA" and "nan" may be syllables.
+    gaps = {text for text in spelled.values() if not text.isdigit()}
+    if not gaps <= _GAPS or len(gaps) == len(spelled):
+        gaps = set()
+    if (missing := np.isin(labels, ["", *gaps])).any():
         raise DataError(f"Image {missing.argmax() + 1} has no value in {origin}. Fill it in.")
     return labels
 

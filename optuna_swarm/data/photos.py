@@ -41,7 +41,7 @@ def decode(file: File) -> Pixels:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             image.draft(None, _DRAFT)
-            return from_pillow(image)
+            return _upright_pixels(image)
         except Image.DecompressionBombError:
             raise DataError(
                 f"{file} has more than {MAX_PIXELS:,} pixels, the limit for one image. Shrink it."
@@ -56,7 +56,11 @@ def decode(file: File) -> Pixels:
 
 def from_pillow(image: Image.Image) -> Pixels:
     """Return a Pillow image as uint8 (H, W, C), upright and opaque."""
-    image = ImageOps.exif_transpose(image)
+    return _upright_pixels(image.copy())
+
+
+def _upright_pixels(image: Image.Image) -> Pixels:
+    ImageOps.exif_transpose(image, in_place=True)
     if image.mode == "F":
         return as_pixels(np.asarray(image)[None], "its frames")[0]
     if image.mode.startswith("I"):  # 16-bit grey, which Pillow's own conversion would clip

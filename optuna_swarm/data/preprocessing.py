@@ -21,7 +21,7 @@ Pictures = Pixels | Sequence[Pixels]
 _SAMPLE = 128  # training images that decide size, colour and ink
 _CHUNK = 512  # images of a stack prepared at a time
 _TINT = 8  # channels that differ by less are grey with compression noise
-_PLAIN_PAPER = 0.75  # share of an image, and of its edge, that proves which tone is the paper
+_PAPER_EDGE = 0.6  # a tone that covers this much of the edge, and most of the image, is paper
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,7 @@ def _resize(stack: Pixels, height: int, width: int) -> Pixels:
     for target, picture in zip(resized, stack, strict=True):
         image = Image.fromarray(picture[..., 0] if picture.shape[2] == 1 else picture)
         # Pillow's bilinear filter averages over all the pixels it shrinks, so thin strokes stay.
-        target.flat = np.asarray(image.resize((width, height), Image.Resampling.BILINEAR))
+        target[:] = np.atleast_3d(image.resize((width, height), Image.Resampling.BILINEAR))
     return resized
 
 
@@ -161,7 +161,7 @@ def _light(grey: Pixels) -> NDArray[np.bool_]:
 
 
 def _ink(grey: Pixels, dark_ink: bool) -> Pixels:
-    """Return ink as 255 on 0. An image whose edge is plainly all "ink" is the other way round."""
+    """Return ink as 255 on 0. An image that seems to be mostly ink is the other way round."""
     ink = _light(grey) != dark_ink
-    reverse = (_edge(ink).mean((1, 2)) > _PLAIN_PAPER) & (ink.mean((1, 2, 3)) > 0.5)
+    reverse = (_edge(ink).mean((1, 2)) > _PAPER_EDGE) & (ink.mean((1, 2, 3)) > 0.5)
     return (ink != reverse[:, None, None, None]) * np.uint8(255)

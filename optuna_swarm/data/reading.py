@@ -14,7 +14,7 @@ from .errors import DataError
 from .files import on_disk
 from .groups import Groups, read_groups
 from .images import Images
-from .labels import Text, number, number_as
+from .labels import Text, as_labels, number, number_as
 from .part import Part
 from .pixels import Pixels, square_shape
 from .preprocessing import ImageStyle, Preprocessing
@@ -98,7 +98,10 @@ def _divide(parts: list[Part]) -> tuple[list[Part], list[Part]]:
     when there is a test part too, and is the test part otherwise.
     """
     train = [part for part in parts if part.role == "train"]
-    train = train or [part for part in parts if part.role is None]
+    unnamed = [part for part in parts if part.role is None]
+    if train and unnamed:
+        _logger.warning("Leaving out %s: its name says neither train nor test.", unnamed[0].origin)
+    train = train or unnamed
     validation = [part for part in parts if part.role == "validation"]
     test = [part for part in parts if part.role == "test"]
     if not train:
@@ -126,7 +129,7 @@ def _labels(part: Part) -> Text:
             f"{part.origin} has images but no labels. Put each class of two or more in a folder "
             "of its own, add a 'label' column or array, or pass (pixels, labels)."
         )
-    return part.labels
+    return as_labels(part.labels, len(part.names), f"the labels of {part.origin}")
 
 
 def _pixels(parts: Sequence[Part], preprocessing: Preprocessing) -> Pixels:
@@ -144,7 +147,15 @@ def _names(parts: Sequence[Part]) -> Text:
 def _is_one_picture(source: Any, preprocessing: Preprocessing) -> bool:
     """Tell one array (H, W) or (H, W, C) from flattened rows (N, D) or a stack (N, H, W)."""
     shape = () if isinstance(source, Images) else getattr(source, "shape", ())
-    if len(shape) == 2:
-        flat = square_shape(shape[1])
-        return flat is None or flat[0] < preprocessing.height or shape[0] == shape[1]
-    return len(shape) == 1 or (len(shape) == 3 and shape[2] in (1, 3, 4))
+    if len(shape) != 2:
+        stack = shape[1:] == (preprocessing.height, preprocessing.width)
+        return len(shape) == 1 or (len(shape) == 3 and shape[2] in (1, 3, 4) and not stack)
+    flat = square_shape(shape[1])
+    if flat is None or flat[0] < preprocessing.height:
+        return True
+    if shape[0] == shape[1]:
+        raise DataError(
+            f"An array of shape {shape} could be one image or {shape[0]} flattened ones. "
+            "Reshape it to (images, height, width)."
+        )
+    return False

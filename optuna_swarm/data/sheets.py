@@ -49,7 +49,7 @@ def open_sheet(file: File) -> Iterator[Sheet]:
 
 
 def _filled_lines(text: io.TextIOWrapper, file: File) -> Iterator[Line]:
-    """Skip empty rows, and drop the empty cells that spreadsheets leave at the end of a row."""
+    """Number the lines, and skip those whose cells are all empty."""
     size = 0
     for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
         if len(line) == _LONGEST_LINE:
@@ -58,9 +58,8 @@ def _filled_lines(text: io.TextIOWrapper, file: File) -> Iterator[Line]:
                 "Give images this large as files."
             )
         check_size(size := size + len(line), file)
-        line = line.rstrip(_SEPARATORS + " \n")
-        if line.strip(_SEPARATORS + ' "'):
-            yield number, line
+        if line.strip(_SEPARATORS + ' "\n'):
+            yield number, line.rstrip("\n")
 
 
 def _separator(head: list[Line]) -> str | None:

@@ -40,7 +40,7 @@ def open_source(source: Any, *, classes: bool = True, skip: Path | None = None) 
         labels = np.array(source.classes)[source.labels]
         return [Part("the images", source.pixels, source.names, labels, source.groups)]
     if (path := as_path(source)) is None:
-        return [_from_python(source)]
+        return [_from_python(source, classes)]
     if not path.exists() and str(source).lower() in NAMED_SETS:
         path = fetch(str(source).lower())
     if not path.exists():
@@ -50,29 +50,20 @@ def open_source(source: Any, *, classes: bool = True, skip: Path | None = None) 
     return _read_files(_list(path, skip), str(source), classes)
 
 
-def _from_python(source: Any) -> Part:
-    paired = isinstance(source, tuple | list) and len(source) == 2 and _are_labels(*source)
-    pictures = _pictures(source[0] if paired else source)
-    labels = as_labels(source[1], len(pictures)) if paired else None
-    return Part("the pixel array", pictures, row_names(len(pictures)), labels)
-
-
-def _are_labels(first: Any, second: Any) -> bool:
-    """Tell ``(pixels, labels)`` from two images."""
-    if not hasattr(first, "__len__") or not hasattr(second, "__len__"):
-        return False
-    return (
-        isinstance(first, list)
-        or np.ndim(second) == 1
-        or (np.ndim(first) > np.ndim(second) == 2
-        and np.shape(first)[-1] > 4)
-    )
-
-
-def _pictures(values: Any) -> Pictures:
+def _from_python(source: Any, labelled: bool) -> Part:
+    """Read ``(pixels, labels)``, a stack of images, or a list of arrays, Pillow images or paths."""
+    paired = isinstance(source, tuple | list) and len(source) == 2
+    paired = paired and (labelled or (isinstance(source, tuple) and np.ndim(source[1]) == 1))
+    values = source[0] if paired else source
+    pictures: Pictures
     if isinstance(values, list | tuple) and values:
-        return [_picture(value, f"picture {at}") for at, value in enumerate(values, 1)]
-    return as_pixels(values)
+        pictures = [_picture(value, f"picture {at}") for at, value in enumerate(values, 1)]
+        names = np.array([str(as_path(value) or at) for at, value in enumerate(values, 1)])
+    else:
+        pictures = as_pixels(values)
+        names = row_names(len(pictures))
+    labels = as_labels(source[1], len(pictures)) if paired else None
+    return Part("the pixel array", pictures, names, labels)
 
 
 def _picture(value: Any, origin: str) -> Pixels:
@@ -91,14 +82,12 @@ def _list(path: Path, skip: Path | None) -> list[File]:
     # Zips count when the folder holds little else; beside their unpacked copy they do not.
     if _weight(_content(files)) * 10 >= _weight(zips):
         return files
-    return [
-        member
-        for file in zips
-        for member in in_zip(
-            path.joinpath(*file.parts),
-            (*file.parts[:-1], file.parts[-1][:-4]) if len(zips) > 1 else (),
-        )
-    ]
+    # Several zips stand for folders of their names, be they train and test or one for each class.
+    members = []
+    for file in zips:
+        folder = (*file.parts[:-1], Path(file.parts[-1]).stem) if len(zips) > 1 else ()
+        members += in_zip(path.joinpath(*file.parts), folder)
+    return members
 
 
 def _with_labels(path: Path) -> list[File]:
@@ -125,9 +114,9 @@ def _weight(files: Sequence[File]) -> int:
 
 
 def _read_files(files: list[File], origin: str, classes: bool) -> list[Part]:
-    content = _content(files) or [file for file in files if file.name.endswith(".csv")]
-    if not content and len(files) == 1 and files[0].name.endswith(tables.SUFFIXES):
-        content = files
+    # With nothing better in sight, let the table reader say what is wrong with a table.
+    suffixes = tables.SUFFIXES if len(files) == 1 else ".csv"
+    content = _content(files) or [file for file in files if file.name.endswith(suffixes)]
     if not content:
         found = f"only {listed(files)}" if files else "no files"
         raise DataError(f"{origin} holds {found}. Give {_FORMATS}.")
@@ -141,15 +130,12 @@ def _read_files(files: list[File], origin: str, classes: bool) -> list[Part]:
 
 def _without_copies(files: Sequence[File]) -> list[File]:
     """Downloads often hold a file twice: gzipped and not, or again in a folder of its name."""
-    kept: dict[object, File] = {}
+    kept: dict[tuple[str, ...], File] = {}
     for file in sorted(files, key=lambda file: (len(file.parts), len(file.parts[-1]))):
-        name = re.sub(r"[.-]", "", file.name)
-        folders = [
-            part
-            for part in file.parts[:-1]
-            if not name.startswith(re.sub(r"[.-]", "", part.lower()))
-        ]
-        kept.setdefault((name, role_of(*file.parts), *folders), file)
+        *folders, name = (re.sub(r"\W", "", part.lower()) for part in (*file.parts[:-1], file.name))
+        kept.setdefault(
+            (*(folder for folder in folders if not name.startswith(folder)), name), file
+        )
     return list(kept.values())
 
 

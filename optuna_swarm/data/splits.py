@@ -41,7 +41,13 @@ def folds(images: Images, k: int, *, seed: int = 0) -> list[tuple[Images, Images
             f"Cannot make {k} folds of {units.max() + 1} separate images or groups. "
             f"Ask for 2 to {units.max() + 1}."
         )
-    part = _deal(_tally(images, units), [1 / k] * k, seed)[units]
+    tally = _tally(images, units)
+    part = _spread(tally, _deal(tally, [1 / k] * k, seed), k)[units]
+    if (label := _unsplittable(images, part)) is not None:
+        raise DataError(
+            f"The groups leave no way to put class {images.classes[label]!r} in two of {k} folds. "
+            "Ask for more folds, or give the class images from more groups."
+        )
     return [(images.take(part != fold), images.take(part == fold)) for fold in range(k)]
 
 
@@ -62,7 +68,8 @@ def check_classes(images: Images) -> None:
 def _hold_out(images: Images, units: Indices, share: float, seed: int) -> tuple[Images, Images]:
     if not 0 < share < 1:
         raise DataError(f"share={share} is no fraction. Pass a number between 0 and 1.")
-    held = _deal(_tally(images, units), [1 - share, share], seed)[units] == 1
+    tally = _tally(images, units)
+    held = _spread(tally, _deal(tally, [1 - share, share], seed), 2, needy=0)[units] == 1
     return images.take(~held), images.take(held)
 
 
@@ -123,11 +130,14 @@ def _deal(tally: csr_array, shares: Sequence[float], seed: int) -> Indices:
         for label, n, _ in held:
             counts[chosen][label] += n
             sizes[chosen] += n
-    return _spread(tally, part, len(shares))
+    return part
 
 
-def _spread(tally: csr_array, part: Indices, n_parts: int) -> Indices:
-    """Move a unit of each class that fell wholly in one part, unless that strands another."""
+def _spread(tally: csr_array, part: Indices, n_parts: int, needy: int | None = None) -> Indices:
+    """Move a unit of each class that fell wholly in one part, unless that strands another class.
+
+    The ``needy`` part gets every class even so.
+    """
     counts = (np.eye(n_parts, dtype=np.int64)[part].T @ tally).T  # (classes, parts)
     sizes, by_class = tally.sum(1), tally.tocsc()
     for label in np.flatnonzero(np.count_nonzero(counts, axis=1) == 1):
@@ -139,6 +149,9 @@ def _spread(tally: csr_array, part: Indices, n_parts: int) -> Indices:
             target = (part[unit] + 1) % n_parts
             moved[:, part[unit]] -= row
             moved[:, target] += row
-            if (np.count_nonzero(moved, axis=1) >= np.count_nonzero(counts, axis=1)).all():
+            strands = (np.count_nonzero(moved, axis=1) == 1) & (
+                np.count_nonzero(counts, axis=1) > 1
+            )
+            if target == needy or not strands.any():
                 counts, part[unit] = moved, target
     return part

@@ -1,6 +1,7 @@
 """Read a CSV with one flattened square image a row, and its label first or last."""
 
 import itertools
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from .errors import DataError
 from .files import File, role_of, words
 from .images import row_names
-from .labels import Text, as_labels
+from .labels import Text
 from .part import Part
 from .pixels import as_pixels, square_shape
 from .sheets import Line, Sheet, open_sheet
@@ -18,7 +19,7 @@ from .sheets import Line, Sheet, open_sheet
 SUFFIXES = (".csv", ".tsv", ".txt")
 
 _LABEL_WORDS = {"label", "labels", "class", "target", "category", "character", "letter", "digit"}
-_NAME_WORDS = {"id", "index", "name", "file", "filename", "path", "image", "unnamed"}
+_NAME_WORDS = {"id", "index", "file", "filename", "path", "image", "unnamed"}
 _CHUNK_CELLS = 2**20  # parsed at a time
 _CLEAR_LEAD = 0.2  # by which one end must be less like its neighbours to count as the label
 
@@ -40,7 +41,7 @@ def is_pixel_table(file: File) -> bool:
             return any(sum(map(_is_number, sheet.cells(line))) >= 16 for _, line in sheet.head)
     except DataError:
         # A damaged set must be reported, not passed over; a stray note in Latin-1 is small.
-        return file.size > 2**16
+        return file.size > 2**16 or bool(role_of(file.parts[-1]))
 
 
 def read_table(file: File) -> Part:
@@ -56,7 +57,7 @@ def read_table(file: File) -> Part:
         str(file),
         as_pixels(values, str(file)),
         text[:, -1] if layout.names else row_names(count),
-        None if labels is None else as_labels(labels, count, f"the label column of {file}"),
+        labels,
         role=role_of(*file.parts),
     )
 
@@ -70,7 +71,7 @@ def _read_columns(file: File) -> tuple[_Layout, NDArray[Any], Text]:
         rows = (row for row in sheet.lines if not header or row[1] != sheet.head[0][1])
         values, text = [], []
         while chunk := list(itertools.islice(rows, max(1, _CHUNK_CELLS // layout.width))):
-            _check_widths(chunk, sheet, layout.width, file)
+            _check_widths(chunk, sheet, layout, file)
             values.append(_numbers(chunk, sheet, layout.pixels, file))
             text.append(_columns([line for _, line in chunk], sheet, layout.labels + layout.names))
     return layout, np.concatenate(values), np.char.strip(np.concatenate(text).astype(str))
@@ -101,44 +102,48 @@ def _layout(sheet: Sheet, header: list[str] | None, file: File) -> _Layout:
         raise DataError(f"{file} has a header and no images.")
     widths = [len(row) for row in rows]
     width = len(header) if header else max(widths, key=widths.count)
-    columns = [at for at in range(width) if any(row[at : at + 1] != [""] for row in rows)]
-    labels, names = _named_columns(header, columns) if header and columns else ([], [])
-    pixels = [at for at in columns if at not in labels + names]
+    columns = sorted({at for row in rows for at, cell in enumerate(row[:width]) if cell})
+    pixels, labels, names = _by_header(header, columns) if header else (columns, [], [])
     if square_shape(len(pixels)):
         return _Layout(width, pixels, labels, names)
     if not labels and square_shape(len(pixels) - 1):
         return _Layout(width, pixels[1:-1], [pixels[0], pixels[-1]], names)
     raise DataError(
-        f"{file} has {len(columns)} columns, which are not a square image and a label "
-        "(785 for 28x28). Remove other columns, or give other shapes as an npz."
+        f"{file} has {len(pixels)} filled columns of pixels, which make no square image "
+        "(28x28 takes 784). Remove other columns, or give other shapes as an npz."
     )
 
 
-def _named_columns(header: list[str], columns: list[int]) -> tuple[list[int], list[int]]:
-    """Return the column, if any, that the header calls the label, and the image's name."""
-    pixel = words(header[columns[len(columns) // 2]])
-    odd = {
-        at: set(words(header[at]))
-        for at in sorted({*columns[:2], *columns[-2:]})
-        if words(header[at]) != pixel or not any(map(str.isdigit, header[at]))
-    }
-    labels = [at for at, said in odd.items() if said & _LABEL_WORDS][:1]
-    others = [at for at in odd if at not in labels]
-    if square_shape(len(columns) - len(labels)):
-        return labels, []
-    names = [at for at in others if not header[at] or (odd[at] and odd[at] <= _NAME_WORDS)][:1]
+def _by_header(header: list[str], columns: list[int]) -> tuple[list[int], list[int], list[int]]:
+    """Return the pixel columns in the order of their numbers, the label column and the name's."""
+    said = {at: set(words(header[at])) for at in columns}
+    numbers = {at: re.findall(r"\d+", header[at]) for at in columns}
+    labels = [at for at in columns if said[at] & _LABEL_WORDS and not numbers[at]][:1]
+    pixels = [at for at in columns if numbers[at] and said[at] != {"unnamed"}]
+    if len(pixels) < len(columns) / 2:
+        return [at for at in columns if at not in labels], labels, []
+    if all(len(numbers[at]) == 1 for at in pixels):
+        pixels.sort(key=lambda at: int(numbers[at][0]))
+    others = sorted(set(columns) - {*pixels, *labels})
+    names = [at for at in others if said[at] & _NAME_WORDS or not header[at]]
     others = [at for at in others if at not in names]
-    # In any language, the label is the one column that is named unlike the pixels.
-    return labels or (others if len(others) == 1 else []), names
+    # In any language, the label is the one column left over.
+    if not labels and len(others) == 1 and square_shape(len(pixels)):
+        labels = others
+    return pixels, labels, names[-1:]
 
 
-def _check_widths(chunk: list[Line], sheet: Sheet, width: int, file: File) -> None:
+def _check_widths(chunk: list[Line], sheet: Sheet, layout: _Layout, file: File) -> None:
+    needed = 1 + max(layout.pixels + layout.labels + layout.names)
     for number, line in chunk:
-        plain = sheet.separator and line.count(sheet.separator) == width - 1
-        if not plain and (found := len(sheet.cells(line))) != width:
+        if sheet.separator and line.count(sheet.separator) == layout.width - 1:
+            continue
+        cells = sheet.cells(line)
+        # Spreadsheets and scripts differ in the empty cells they leave at the end of a row.
+        if len(cells) != layout.width and (len(cells) < needed or any(cells[needed:])):
             raise DataError(
-                f"Line {number} of {file} has {found} values where the others have {width}. "
-                "Mend or remove that row."
+                f"Line {number} of {file} has {len(cells)} values where the others have "
+                f"{layout.width}. Mend or remove that row."
             )
 
 

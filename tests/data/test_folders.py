@@ -1,0 +1,146 @@
+import io
+import shutil
+import unicodedata
+import zipfile
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from optuna_swarm.data import DataError, read
+
+
+def classes(prefix="", names="ab", count=2):
+    return [f"{prefix}{name}/{at}.png" for name in names for at in range(count)]
+
+
+def test_classes_and_files_come_in_natural_order(photos):
+    train = read(photos("s10/1.pgm", "s10/2.pgm", "s2/10.pgm", "s2/9.pgm")).train
+    assert train.classes == ("s2", "s10")
+    assert train.names.tolist() == ["s2/9.pgm", "s2/10.pgm", "s10/1.pgm", "s10/2.pgm"]
+    assert train.labels.tolist() == [0, 0, 1, 1]
+
+
+def test_every_format_is_read_in_any_letter_case_and_script(photos):
+    folder = photos("ক/a.PNG", "ক/b.Jpeg", "ক/c.pgm", "Ж é/d.BMP", "Ж é/e.gif", "Ж é/f.TIFF")
+    train = read(folder).train
+    assert (len(train), train.classes) == (6, ("Ж é", "ক"))
+
+
+def test_a_zip_gives_what_its_folder_gives_whatever_strays_it_holds(photos, zipped):
+    folder = photos(*classes("download/v2/"))
+    clean = read(folder).train
+    photos("__MACOSX/download/v2/a/0.png", "download/v2/a/._0.png", "download/v2/preview.png")
+    for stray in (".DS_Store", "download/v2/a/Thumbs.db", "README.txt", "download/labels.csv"):
+        (folder / stray).write_text("file,label\n" * 500)
+    assert read(folder).train.fingerprint() == clean.fingerprint()
+    assert read(zipped(folder)).train.fingerprint() == clean.fingerprint()
+
+
+def test_a_folder_is_read_through_the_zip_it_holds_unless_that_is_unpacked(
+    photos, zipped, tmp_path
+):
+    folder = photos(*classes(), folder="set/photos")
+    zipped(folder)
+    photos("a/added.png", folder="set/photos")
+    assert len(read(tmp_path / "set").train) == 5
+    shutil.rmtree(folder)
+    assert len(read(tmp_path / "set").train) == 4
+
+
+def test_train_and_test_zips_make_a_pair(photos, zipped, tmp_path):
+    for name, count in (("train", 3), ("test", 1)):
+        folder = photos(*classes(count=count), folder=name)
+        zipped(folder)
+        shutil.rmtree(folder)
+    data = read(tmp_path)
+    assert (len(data.train), len(data.test)) == (6, 2)
+
+
+def test_zip_names_from_macos_and_windows_are_understood(tmp_path, noise):
+    decomposed = unicodedata.normalize("NFD", "é").encode()
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name in ("XXX/1.png", "XXX/2.png", "b\\1.png", "b\\2.png"):
+            with archive.open(name, "w") as member:
+                Image.fromarray(noise(8, 8)).save(member, "PNG")
+    (tmp_path / "set.zip").write_bytes(buffer.getvalue().replace(b"XXX", decomposed))
+    assert read(tmp_path / "set.zip").train.classes == ("b", "é")
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [("Train/", "Test/"), ("x/training_set/", "x/TESTING/"), ("a_train/a_train/", "val/")],
+)
+def test_train_and_test_folders_make_a_pair(photos, train, test):
+    data = read(photos(*classes(train, "abc"), *classes(test, "bc", 1)))
+    assert len(data.train) == 6
+    assert data.test.classes == ("a", "b", "c")
+    assert data.test.labels.tolist() == [1, 2]
+
+
+def test_a_validation_folder_joins_training_when_there_is_a_test_folder(photos):
+    data = read(photos(*classes("train/"), *classes("valid/"), *classes("test/", count=1)))
+    assert (len(data.train), len(data.test)) == (8, 2)
+
+
+@pytest.mark.parametrize("loose", ["test/x.png", "test/test/x.png"])
+def test_a_test_folder_without_classes_is_neither_a_test_set_nor_a_class(photos, loose):
+    data = read(photos(*classes("train/"), loose))
+    assert (data.train.classes, data.test) == (("a", "b"), None)
+
+
+def test_a_class_may_be_called_train(photos):
+    assert read(photos(*classes(names=["bus", "train"]))).train.classes == ("bus", "train")
+
+
+def test_a_folder_of_examples_beside_the_set_is_no_class(photos):
+    folder = photos(*classes("Dataset/", count=10), "Examples/a.png", "Examples/b.png")
+    assert read(folder).train.classes == ("a", "b")
+
+
+def test_subfolders_of_a_class_belong_to_it(photos):
+    train = read(photos(*classes(), "a/more/0.png")).train
+    assert train.labels.tolist() == [0, 0, 0, 1, 1]
+
+
+def test_two_levels_of_folders_are_refused_as_ambiguous(photos):
+    with pytest.raises(DataError, match=r"two levels.*anna/a/0\.png"):
+        read(photos(*classes("anna/"), *classes("ben/")))
+
+
+def test_a_test_folder_inside_the_training_folder_is_not_trained_on(photos):
+    folder = photos(*classes(), *classes("later/"))
+    data = read(folder, test=folder / "later")
+    assert data.train.classes == ("a", "b")
+    assert len(data.train) == len(data.test) == 4
+
+
+def test_linked_classes_are_followed_and_loops_are_not(photos):
+    folder, elsewhere = photos(*classes(names="a")), photos("0.png", "1.png", folder="elsewhere")
+    (folder / "b").symlink_to(elsewhere)
+    (folder / "a" / "loop").symlink_to(folder)
+    np.testing.assert_array_equal(read(folder).train.labels, [0, 0, 1, 1])
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        (classes(names="a"), "only the class 'a'"),
+        ([*classes(), "c/only.png"], r"Class 'c' has one image \(c/only.png\)"),
+        (["1.png", "2.png"], "no labels"),
+        ([*classes("train/"), *classes("test/", "az")], "class 'z' that the training images lack"),
+    ],
+)
+def test_unusable_classes_are_named(photos, names, message):
+    with pytest.raises(DataError, match=message):
+        read(photos(*names))
+
+
+def test_a_missing_path_a_foreign_file_and_a_broken_zip_are_named(tmp_path):
+    with pytest.raises(DataError, match=r"nowhere does not exist.*mnist"):
+        read(tmp_path / "nowhere")
+    for name, message in (("notes.docx", r"only notes\.docx"), ("cut.zip", r"read .*cut\.zip")):
+        (tmp_path / name).write_bytes(b"PK")
+        with pytest.raises(DataError, match=message):
+            read(tmp_path / name)
