@@ -1,0 +1,93 @@
+"""How much trials and the winner train, and how a timeout is divided between them.
+
+The winner's training matters more than its architecture, so it is served first: the search gets
+what the leading net's final training would leave, and never less than `SEARCH_SHARE`.
+"""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from optuna.trial import FrozenTrial
+
+from ..analysis import attrs
+from .job import leader
+from .options import Options
+from .recipes import RECIPES
+
+SEARCH_SHARE = 0.3
+TRIAL_WORK = 20_000  # images that a trial trains on, counting each epoch's anew
+TRIAL_WORK_A_SECOND = 30  # the same for each second of timeout, which leaves a few dozen trials
+TRIAL_EPOCHS = (4, 12)
+FINAL_WORK = 300_000
+FINAL_EPOCHS = (8, 60)
+TIMED_FINAL_EPOCHS = 100  # under a timeout the winner takes what fits, up to this
+CLOSING = 4  # seconds for saving the model and writing the report
+
+
+def trial_effort(options: Options, n_images: int, earlier: dict[str, Any]) -> tuple[int, int]:
+    """Return a trial's (epochs, most training images). A resumed study keeps its ``earlier``."""
+    recipe = RECIPES[options.recipe]
+    if options.paper:
+        epochs, images = recipe.paper.epochs, n_images
+    else:
+        work = TRIAL_WORK
+        if options.timeout:
+            work = _clip(options.timeout * TRIAL_WORK_A_SECOND, work // 5, work * 5)
+        images = work // TRIAL_EPOCHS[0]
+        epochs = recipe.epochs or _clip(work / min(images, n_images), *TRIAL_EPOCHS)
+    return (
+        options.epochs or earlier.get("epochs", epochs),
+        options.trial_images or earlier.get("trial_images", images),
+    )
+
+
+def final_epochs(options: Options, n_images: int, trial_epochs: int) -> int:
+    """The winner's epochs, if time allows."""
+    recipe = RECIPES[options.recipe]
+    if options.final_epochs:
+        return options.final_epochs
+    if options.paper:
+        return recipe.paper.final_epochs or trial_epochs
+    if recipe.final_epochs:
+        return recipe.final_epochs
+    return TIMED_FINAL_EPOCHS if options.timeout else _clip(FINAL_WORK / n_images, *FINAL_EPOCHS)
+
+
+@dataclass(frozen=True)
+class Clock:
+    """A run's ``start`` and ``end`` as ``time.time()``, and its work in images trained on."""
+
+    start: float = 0.0
+    end: float = math.inf
+    trial_work: float = 1
+    final_work: float = 0
+    test_images: int = 0
+
+    def seconds_for(self, images: float, trial: FrozenTrial) -> float:
+        """How long the net of a finished ``trial`` takes to train on that many images."""
+        return images * trial.user_attrs.get(attrs.SECONDS, 0) / self.trial_work
+
+    def training_ends(self, winner: FrozenTrial) -> float:
+        # Testing an image in full precision costs about as much as training on it.
+        return self.end - CLOSING - self.seconds_for(self.test_images, winner)
+
+    def search_ends(self, trials: Sequence[FrozenTrial]) -> float:
+        if not self.final_work:
+            return self.end
+        least = self.start + SEARCH_SHARE * (self.end - self.start)
+        if (best := leader(trials)) is None:
+            return least
+        # With room to spare, so that the winner's schedule is not hurried by a slow moment.
+        return max(least, self.training_ends(best) - 1.5 * self.seconds_for(self.final_work, best))
+
+
+def share_of(deadline: float, parts: int) -> float | None:
+    """The deadline for the first of ``parts`` equal trainings, as `fit` takes it."""
+    return None if math.isinf(deadline) else time.time() + (deadline - time.time()) / parts
+
+
+def _clip(value: float, low: int, high: int) -> int:
+    return min(max(round(value), low), high)

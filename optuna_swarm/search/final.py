@@ -1,0 +1,114 @@
+"""Train the winner in full, test it once, and save it."""
+
+import io
+import math
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from optuna.trial import FixedTrial, FrozenTrial
+
+from ..data import Images, folds
+from ..nets import Classifier, ModularNet, fit, predict
+from ..nets.modular import accuracies
+from .budget import final_epochs, share_of
+from .folder import MODEL, TESTED, Folder, write_atomically
+from .model import Model, write_csv
+from .objective import Objective, OwnerOnlyObjective
+from .options import Options
+from .progress import Display
+from .protocols import Division
+from .results import judge, nearest_neighbour
+
+
+@dataclass(frozen=True)
+class Final:
+    """The last stage of a run, for the ``winner`` that ``objective`` found."""
+
+    options: Options
+    images: Division
+    objective: Objective
+    winner: FrozenTrial
+    display: Display
+
+    def basis(self) -> dict[str, Any]:
+        """All that could make this stage end differently in a later run of the same study."""
+        asked = {name: getattr(self.options, name) for name in ("final_epochs", "folds", "timeout")}
+        test = self.images.test.fingerprint() if self.images.test else None
+        return asked | {"trial": self.winner.number, "params": self.winner.params, "test": test}
+
+    def run(self, folder: Folder) -> dict[str, Any]:
+        """Write the model and its answers, and return the fields of `Result` that follow."""
+        replay = FixedTrial(self.winner.params, self.winner.number)
+        train, test = self.images.train, self.images.test
+        if isinstance(self.objective, OwnerOnlyObjective):
+            train, test = self.objective.divide(replay)
+        assert test is not None
+        baseline = nearest_neighbour(train, test)
+        net, epochs = self.objective.build(replay), self._epochs()
+        hurried = self._train(net, train, epochs, "the winner", 1 + (self.options.folds or 0))
+        chances = predict(net, test.pixels, self.options.device)
+        folder.set_results_aside()
+        Model(net, train.classes, self.images.preprocessing).save(folder.path / MODEL)
+        write_atomically(folder.path / TESTED, _answers(test, chances))
+        return judge(test, chances.argmax(axis=1)) | {
+            "baseline": baseline,
+            **self._owner_only(net, test),
+            "cross_validation": self._cross_validate(net, epochs),
+            "final_epochs": epochs,
+            "hurried": hurried,
+            "basis": self.basis(),
+        }
+
+    def _epochs(self) -> int:
+        """Augmentation grows with the epochs, so do not promise many more than the clock allows."""
+        clock, options = self.objective.clock, self.options
+        planned = final_epochs(options, len(self.images.train), self.objective.epochs)
+        if options.final_epochs or options.paper or self.objective.recipe.final_epochs:
+            return planned
+        needed = clock.seconds_for(clock.final_work, self.winner) / options.workers
+        left = clock.training_ends(self.winner) - time.time()
+        return planned if needed <= left else max(1, math.ceil(1.2 * planned * left / needed))
+
+    def _train(self, net: Classifier, images: Images, epochs: int, what: str, left: int) -> bool:
+        """Train in the time that is due to one of ``left`` trainings. True if it ran short."""
+        clock, options = self.objective.clock, self.options
+        deadline = share_of(clock.training_ends(self.winner), left)
+        expected = clock.seconds_for(epochs * len(images), self.winner)
+        expected = min(expected, (deadline or math.inf) - time.time())
+        with self.display.waiting(f"Training {what} for {epochs} epochs", expected):
+            fit(
+                net,
+                images,
+                epochs=epochs,
+                device=options.device,
+                deadline=deadline,
+                seed=options.seed,
+            )
+        return deadline is not None and time.time() >= deadline
+
+    def _cross_validate(self, net: Classifier, epochs: int) -> dict[str, list[float]] | None:
+        if not (count := self.options.folds):
+            return None
+        scores: dict[str, list[float]] = {}
+        for done, (train, held) in enumerate(
+            folds(self.images.train, count, seed=self.options.seed)
+        ):
+            self._train(net, train, epochs, f"fold {done + 1} of {count}", count - done)
+            right = predict(net, held.pixels, self.options.device).argmax(axis=1) == held.labels
+            for kind, score in {"accuracy": right.mean(), **self._owner_only(net, held)}.items():
+                scores.setdefault(kind, []).append(float(score))
+        return scores
+
+    def _owner_only(self, net: Classifier, images: Images) -> dict[str, float]:
+        if isinstance(net, ModularNet) and self.options.paper:
+            return {"owner_only_accuracy": accuracies(net, images, self.options.device).owner_only}
+        return {}
+
+
+def _answers(test: Images, chances: np.ndarray) -> bytes:
+    classes, text = np.array(test.classes), io.StringIO()
+    columns = test.names, classes[test.labels], classes[chances.argmax(1)], chances.max(1)
+    write_csv(text, ["image", "label", "predicted", "confidence"], zip(*columns, strict=True))
+    return text.getvalue().encode()
