@@ -98,7 +98,8 @@ class History:
 def value_names(study: Study) -> list[str]:
     """Return what each objective is called."""
     several = [f"Objective {i}" for i in range(len(study.directions))]
-    return study.metric_names or (several if len(several) > 1 else ["Objective value"])
+    single = "Accuracy" if "recipe" in record(study, attrs.SEARCH) else "Value"
+    return study.metric_names or (several if len(several) > 1 else [single])
 
 
 def column(trials: list[FrozenTrial], key: str) -> np.ndarray:

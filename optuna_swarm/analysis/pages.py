@@ -2,6 +2,8 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from math import ceil
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from optuna.distributions import CategoricalDistribution
@@ -51,7 +53,7 @@ def comparison_page(comparison: Comparison) -> Page:
         tables.append(Table("Each sampler's best configuration", [["Parameter", *best], *rows]))
     seeds = min(map(len, comparison.curves.values()))
     return Page(
-        title=comparison.name,
+        title=f"Comparison: {comparison.name}",
         subtitle=f"{len(comparison.curves)} samplers, {seeds} seeds, {comparison.n_trials} trials",
         verdict=comparison.verdict(),
         tables=tables,
@@ -74,7 +76,7 @@ def study_page(study: Study) -> Page:
         title=study.study_name,
         subtitle=" · ".join([*facts, f"trials: {counts or 'none'}"]),
         verdict=_test_verdict(result) if result.get("test_accuracy") is not None else verdict,
-        tables=tables,
+        tables=[*_scores(result), *tables],
         figures=[(figure, caption) for figure, caption in _figures(study) if figure.data],
         command=search.get("command") or _python(study, states.total()),
         caveat=result.get("note") or "",
@@ -90,8 +92,8 @@ def _best(study: Study, history: History, result: dict[str, Any]) -> tuple[str, 
     extreme = "lowest" if history.sign > 0 else "highest"
     verdict = (
         f"Trial {best.number} is the best of {len(history.trials):,}, "
-        f"with the {extreme} {history.value_name}: {short(best.value)}."
-    ).replace("Objective value", "value")
+        f"with the {extreme} {history.value_name.lower()}: {short(best.value)}."
+    )
     rows = [[k, str(v), _range(best.distributions[k])] for k, v in best.params.items()]
     header = ["Parameter", "Value", "Range searched"]
     return verdict, [Table("Best configuration", [header, *rows], _network(best))]
@@ -101,13 +103,18 @@ def _front(study: Study) -> tuple[str, list[Table]]:
     front = sorted(study.best_trials, key=lambda trial: trial.values)
     if not front:
         return "No trial has a feasible result yet.", []
-    shown = front[:: -(-len(front) // _MAX_FRONT)]
+    distinct = list({tuple(trial.values): trial for trial in front}.values())
+    shown = distinct[:: ceil(len(distinct) / _MAX_FRONT)]
     names = list(dict.fromkeys(name for trial in shown for name in trial.params))
     rows = [
         [str(t.number), *map(short, t.values), *(short(t.params.get(name, "")) for name in names)]
         for t in shown
     ]
-    note = f"{len(shown)} of {len(front):,}, evenly spaced." if len(shown) < len(front) else ""
+    note = (
+        f"{len(shown)} of {len(front):,}, spread along the front."
+        if len(shown) < len(front)
+        else ""
+    )
     table = Table("Best configurations", [["Trial", *value_names(study), *names], *rows], note)
     return f"The Pareto front, which no other trial beats, holds {len(front):,} of the trials.", [
         table
@@ -123,11 +130,28 @@ def _test_verdict(result: dict[str, Any]) -> str:
     return f"{verdict}."
 
 
+def _scores(result: dict[str, Any]) -> list[Table]:
+    """Set a winner's test accuracy beside the figures that give it meaning."""
+    shares = {
+        "The winner, in the search": result.get("validation_accuracy"),
+        "The winner, fully trained, on the test images": result.get("test_accuracy"),
+        "Nearest neighbour, on the test images": result.get("baseline", {}).get("accuracy"),
+        "Each test image shown only to its owner's module": result.get("owner_only_accuracy"),
+        **{
+            f"Mean of {len(folds)} folds: {kind.replace('_', ' ')}": fmean(folds)
+            for kind, folds in result.get("cross_validation", {}).items()
+        },
+    }
+    rows = [[name, f"{share:.2%}"] for name, share in shares.items() if share is not None]
+    note = "The timeout shortened the final training." if result.get("hurried") else ""
+    return [Table("Scores", [["", "Accuracy"], *rows], note)] if len(rows) > 1 else []
+
+
 def _network(trial: FrozenTrial) -> str:
     found = trial.user_attrs
-    if not {attrs.ARCHITECTURE, attrs.SIZE} <= found.keys():
+    if attrs.ARCHITECTURE not in found:
         return ""
-    return f"Trial {trial.number}: {found[attrs.ARCHITECTURE]} ({found[attrs.SIZE]} weights)."
+    return f"Trial {trial.number}: {found[attrs.ARCHITECTURE]}."
 
 
 def _range(space: Any) -> str:

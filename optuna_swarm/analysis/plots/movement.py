@@ -9,7 +9,7 @@ from optuna.study import Study
 
 from ..history import Axis, History
 from ..text import plotly_text, short
-from .style import BLUE, GREY, INK, RED, count_axis, describe, empty, figure, line, log_ticks
+from .style import BLUE, GREY, INK, RED, count_axis, describe, empty, figure, line, log_axis
 
 # A browser animates this much smoothly; longer studies are thinned evenly.
 _MAX_FRAMES = 60
@@ -123,7 +123,7 @@ def _layout(axis: Axis) -> dict[str, Any]:
     if axis.choices:
         layout["tickvals"] = list(range(len(axis.choices)))
         layout["ticktext"] = [plotly_text(short(choice)) for choice in axis.choices]
-    return layout | (log_ticks() if axis.log else {})
+    return layout | (log_axis(axis.low, axis.high) if axis.log else {})
 
 
 def _backdrop(history: History, points: np.ndarray) -> go.Scatter:

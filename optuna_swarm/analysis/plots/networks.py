@@ -12,7 +12,9 @@ from plotly.subplots import make_subplots
 from .. import attrs
 from ..history import History, column, record
 from ..text import plotly_text, short
-from .style import BLUE, COLOURS, GREY, RED, count_axis, empty, figure, line, log_ticks, value_axis
+from .style import BLUE, COLOURS, GREY, RED, count_axis, empty, figure, line, value_axis
+
+Curves = dict[str, dict[int, float]]  # quantity -> step -> value
 
 _NO_RESULT = "The study has no tested winner."
 _REPORTED = "reported value"
@@ -45,7 +47,7 @@ def plot_accuracy_size(study: Study) -> go.Figure:
             ("Best for their size", order[unbeaten], BLUE, "lines+markers"),
         ]
     ]
-    xaxis = {"title": {"text": "Weights"}, "tickformat": "~s", **log_ticks()}
+    xaxis = value_axis("Weights", sizes[order]) | {"tickformat": "~s"}
     yaxis = {"title": {"text": "Accuracy in the search"}, "tickformat": ".1~%"}
     return figure(title, traces, xaxis=xaxis, yaxis=yaxis)
 
@@ -61,8 +63,7 @@ def plot_training_curves(study: Study, *, top: int = 5) -> go.Figure:
     Trials that recorded no curves show the intermediate values that they reported.
     """
     history, title = History.of(study), "Training curves of the best trials"
-    ranked = (history.trials[i] for i in history.ranking())
-    curves = dict([(t.number, found) for t in ranked if (found := _curves(t))][:top])
+    curves = _best_curves(history, top)
     if not curves:
         return empty(title, "No complete trial has recorded curves.")
     names = list(dict.fromkeys(name for found in curves.values() for name in found))
@@ -82,7 +83,16 @@ def plot_training_curves(study: Study, *, top: int = 5) -> go.Figure:
     return panels
 
 
-def _curves(trial: FrozenTrial) -> dict[str, dict[int, float]]:
+def _best_curves(history: History, top: int) -> dict[int, Curves]:
+    best: dict[int, Curves] = {}
+    for trial in (history.trials[i] for i in history.ranking()):
+        # Trials of one and the same net share their curves, and would hide each other.
+        if len(best) < top and (curves := _curves(trial)) and curves not in best.values():
+            best[trial.number] = curves
+    return best
+
+
+def _curves(trial: FrozenTrial) -> Curves:
     recorded = trial.user_attrs.get(attrs.CURVES)
     lists = recorded.items() if isinstance(recorded, dict) else ()
     curves = {name: dict(enumerate(v, start=1)) for name, v in lists if isinstance(v, list) and v}
@@ -150,9 +160,10 @@ def plot_misread(study: Study) -> go.Figure:
     y, x = np.divmod(np.arange(len(misread)), _COLUMNS)
     captions = go.Scatter(
         x=x,
-        y=y + 0.83,
+        y=y + 0.7,
         mode="text",
-        text=[plotly_text(f"{image['label']} → {image['predicted']}") for image in misread],
+        textposition="bottom center",
+        text=[_mistake(image["label"], image["predicted"]) for image in misread],
         hovertext=[plotly_text(short(image["name"])) for image in misread],
         hoverinfo="text",
     )
@@ -168,6 +179,11 @@ def plot_misread(study: Study) -> go.Figure:
     )
 
 
+def _mistake(label: str, predicted: str) -> str:
+    gap = " " if len(f"{label}{predicted}") < 12 else "<br>"
+    return f"{plotly_text(label)}{gap}→ {plotly_text(predicted)}"
+
+
 def _thumbnail(image: dict[str, Any], x: int, y: int) -> dict[str, Any]:
     place = {"x": x, "y": y, "xref": "x", "yref": "y", "xanchor": "center", "yanchor": "top"}
-    return {"source": f"data:image/png;base64,{image['png']}", "sizex": 0.9, "sizey": 0.7, **place}
+    return {"source": f"data:image/png;base64,{image['png']}", "sizex": 0.9, "sizey": 0.66, **place}

@@ -46,7 +46,7 @@ def plot_generations(study: Study, *, objective: int = 0) -> go.Figure:
         line("Worst", x, values[first + counts - 1], RED, width=1.5),
         line("Mean", x, np.add.reduceat(values, first) / counts, GREY, width=1.5),
         line("Best", x, values[first], BLUE),
-        line("Best so far", x, so_far, INK, dash="dot", shape="hv").update(mode="lines"),
+        line("Best so far", x, so_far, INK, dash="dot").update(mode="lines"),
     ]
     xaxis = count_axis(history.generation_name, x[-1])
     yaxis = value_axis(history.value_name, values)
@@ -118,13 +118,13 @@ def plot_comparison(comparison: Comparison) -> go.Figure:
         group = {"legendgroup": str(len(medians))}
         bands.append(_band(trials, low, high, colour).update(group))
         medians.append(line(plotly_text(name), trials, median, colour, width=2.5).update(group))
-    sooner = "lower" if comparison.direction == "minimize" else "higher"
+    better = "lower" if comparison.direction == "minimize" else "higher"
     return figure(
         "Median over seeds, with the middle half of the runs shaded",
         bands + medians,
         xaxis=count_axis("Trials", comparison.n_trials),
         yaxis=value_axis(
-            f"Best value so far ({sooner} is better)", np.concatenate([m.y for m in medians])
+            f"Best value so far ({better} is better)", np.concatenate([m.y for m in medians])
         ),
         hovermode="x unified",
         legend={"traceorder": "normal"},

@@ -1,5 +1,6 @@
 """The look that all figures share."""
 
+from math import floor, log10
 from typing import Any
 
 import numpy as np
@@ -22,8 +23,8 @@ _AXIS = {
     "gridcolor": "#eaeef2",
     "zeroline": False,
     "automargin": True,
-    "exponentformat": "power",
-    "minexponent": 4,
+    "exponentformat": "e",
+    "ticklabelstandoff": 4,
     "title": {"standoff": 10},
 }
 # Plotly's own templates add 7 kB to each figure, and the dashboard stores figures 2 kB a write.
@@ -54,12 +55,20 @@ def value_axis(name: str, values: np.ndarray) -> dict[str, Any]:
     """Return an axis for ``values``: logarithmic if they span more than two powers of ten."""
     finite = values[np.isfinite(values)]
     log = finite.size and 0 < 100 * finite.min() < finite.max()
-    return {"title": {"text": plotly_text(name)}, **(log_ticks() if log else {})}
+    return {
+        "title": {"text": plotly_text(name)},
+        **(log_axis(finite.min(), finite.max()) if log else {}),
+    }
 
 
-def log_ticks() -> dict[str, Any]:
-    """Return a logarithmic axis whose in-between ticks read 0.02, not a bare 2."""
-    return {"type": "log", "minorloglabels": "complete"}
+def log_axis(low: float, high: float) -> dict[str, Any]:
+    """Return a logarithmic axis with a few round ticks; Plotly's own collide, or read a bare 2."""
+    if high <= 5 * low:
+        return {"type": "log"}
+    first, last = floor(log10(low)), floor(log10(high))
+    powers = range(first, last + 1, 1 + (last - first) // 8)
+    ticks = [float(f"{n}e{p}") for p in powers for n in ((1, 2, 5) if last - first < 4 else (1,))]
+    return {"type": "log", "tickvals": ticks, "tickformat": "~g"}
 
 
 def count_axis(name: str, last: float) -> dict[str, Any]:

@@ -1,0 +1,188 @@
+import numpy as np
+import optuna
+import pytest
+from optuna.distributions import CategoricalDistribution, FloatDistribution
+from optuna.trial import TrialState, create_trial
+
+from optuna_swarm import PSOSampler
+from optuna_swarm.analysis import Comparison, plots
+
+STUDY_PLOTS = [getattr(plots, name) for name in plots.__all__ if name != "plot_comparison"]
+SPACE = {
+    "x": FloatDistribution(0, 1),
+    "rate": FloatDistribution(1e-4, 1, log=True),
+    "kind": CategoricalDistribution(["a", "<b>$b$"]),
+}
+
+
+def trial(value=0.0, params=None, **fields):
+    params = params or {}
+    fields.setdefault("state", TrialState.FAIL if value is None else TrialState.COMPLETE)
+    return create_trial(
+        value=value, params=params, distributions={name: SPACE[name] for name in params}, **fields
+    )
+
+
+def swarm(trials, size=2, direction="minimize"):
+    study = optuna.create_study(direction=direction)
+    for number, added in enumerate(trials):
+        added.user_attrs.update(generation=number // size, member=number % size)
+        study.add_trial(added)
+    return study
+
+
+def lines(figure):
+    return {trace.name: list(trace.y) for trace in figure.data if trace.name}
+
+
+@pytest.mark.parametrize(("direction", "sign"), [("minimize", 1), ("maximize", -1)])
+def test_generations_show_their_best_mean_and_worst(direction, sign):
+    study = swarm([trial(sign * v) for v in (4, 1, 7, 5, 2, 2)], size=3, direction=direction)
+
+    expected = {"Worst": [7, 5], "Mean": [4, 3], "Best": [1, 2], "Best so far": [1, 1]}
+    assert lines(plots.plot_generations(study)) == {
+        name: [sign * value for value in values] for name, values in expected.items()
+    }
+
+
+def test_failed_pruned_infinite_and_infeasible_trials_are_no_results():
+    unscored = [trial(None), trial(-1, state=TrialState.PRUNED), trial(np.inf)]
+    study = swarm([trial(3), *unscored], size=10)
+    study.optimize(lambda t: t.set_constraint("limit", 1) or -2, 1)
+    study.ask()
+
+    assert set(map(tuple, lines(plots.plot_generations(study)).values())) == {(3,)}
+
+
+def test_without_a_swarm_ten_trials_make_a_batch():
+    study = optuna.create_study()
+    study.add_trials([trial(value) for value in range(15)])
+
+    figure = plots.plot_generations(study)
+
+    assert (lines(figure)["Best"], figure.layout.xaxis.title.text) == (
+        [0, 10],
+        "Batch of 10 trials",
+    )
+
+
+def test_a_new_leader_pushes_the_others_down():
+    figure = plots.plot_leaders(swarm([trial(value) for value in (5, 7, 6, 9, 1, 8)]))
+
+    assert list(figure.data[0].x) == [0, 1, 2, 4, 5]
+    assert lines(figure) == {"Best": [5, 5, 5, 1, 1], "Second": [7, 6, 5, 5], "Third": [7, 6, 6]}
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "expected"),
+    [
+        # Half the range apart: a variance of 1/8, against 1/12 for uniform draws.
+        ("x", [0.25, 0.75, 0.5, 0.5], 1.5),
+        ("rate", [1e-3, 1e-1, 1e-2, 1e-2], 1.5),
+        # These always differ; random draws would half the time.
+        ("kind", ["a", "<b>$b$", "a", "a"], 2),
+    ],
+)
+def test_diversity_is_measured_on_each_parameters_own_scale(name, values, expected):
+    figure = plots.plot_diversity(swarm([trial(0, {name: value}) for value in values]))
+    assert figure.data[0].y == pytest.approx([expected**0.5, 0])
+
+
+def test_random_search_has_a_diversity_near_one():
+    def objective(t):
+        return t.suggest_int("n", 1, 8) + t.suggest_categorical("c", [1, 2, 3])
+
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    study.optimize(objective, 200)
+
+    assert plots.plot_diversity(study).data[0].y.mean() == pytest.approx(1, abs=0.06)
+
+
+def test_members_move_frame_by_frame_and_hide_where_a_parameter_is_off():
+    points = [{"rate": 0.1, "kind": "a"}, {"rate": 0.01, "kind": "<b>$b$"}]
+    points += [{"rate": 0.001, "kind": "a"}, {"kind": "a"}]
+    study = swarm([trial(value, p) for value, p in zip([2, 1, 0, None], points, strict=True)])
+
+    figure = plots.plot_movement(study, ["rate", "kind"])
+
+    members, best = zip(*(frame.data for frame in figure.frames), strict=True)
+    np.testing.assert_array_equal([m.x for m in members], [[0.1, 0.01], [0.001, np.nan]])
+    np.testing.assert_array_equal(np.round([m.y for m in members]), [[0, 1], [0, 0]])
+    assert [list(trace.x) for trace in best] == [[0.01], [0.001]]
+    assert figure.layout.xaxis.type == "log"
+    assert figure.layout.yaxis.ticktext == ("a", "&lt;b&gt;&#36;b&#36;")
+    with pytest.raises(ValueError, match=r"two of \['rate', 'kind'\]"):
+        plots.plot_movement(study, ["rate", "typo"])
+
+
+def test_a_real_swarm_is_drawn_by_its_own_generations():
+    study = optuna.create_study(sampler=PSOSampler(seed=0, population_size=4, surrogate=False))
+    study.optimize(lambda t: t.suggest_float("x", 0, 1) + t.suggest_float("y", 0, 1), 12)
+
+    frames = plots.plot_movement(study).frames
+
+    assert [frame.data[0].text for frame in frames] == [("0", "1", "2", "3")] * 3
+
+
+def test_a_long_study_keeps_its_last_generation_in_a_short_animation():
+    study = swarm([trial(i, {"x": i / 400, "rate": 0.1}) for i in range(400)])
+
+    frames = plots.plot_movement(study).frames
+
+    assert (len(frames), frames[-1].name) == (60, "199")
+
+
+def test_several_objectives_are_drawn_one_by_one_or_as_a_front():
+    study = optuna.create_study(directions=["minimize", "maximize"])
+    study.add_trials([create_trial(values=values) for values in ([1, 1], [2, 5], [3, 4])])
+
+    assert lines(plots.plot_generations(study, objective=1))["Best"] == [5]
+    assert lines(plots.plot_front(study)) == {"Beaten": [4], "Pareto front": [1, 5]}
+    with pytest.raises(ValueError, match="Pass 0 to 1"):
+        plots.plot_leaders(study, objective=2)
+
+
+def test_only_networks_that_beat_every_smaller_one_are_joined():
+    nets = [(300, 0.9), (100, 0.8), (200, 0.7), (100, 0.6)]
+    study = swarm([trial(a, user_attrs={"size": size, "accuracy": a}) for size, a in nets])
+
+    assert lines(plots.plot_accuracy_size(study))["Best for their size"] == [0.8, 0.9]
+
+
+def test_training_curves_are_the_best_trials_or_else_what_they_reported():
+    recorded = swarm([trial(v, user_attrs={"curves": {"loss": [9, v]}}) for v in (3, 1, 1, 2)])
+    reported = swarm([trial(1, intermediate_values={0: 4, 5: 1})])
+
+    assert lines(plots.plot_training_curves(recorded, top=2)) == {
+        "Trial 1": [9, 1],
+        "Trial 3": [9, 2],
+    }
+    assert plots.plot_training_curves(reported).data[0].x == (0, 5)
+
+
+def test_confusion_has_true_classes_in_rows(make_search):
+    right, wrong = plots.plot_confusion(make_search()).data
+
+    assert (np.nansum(right.z), np.nansum(wrong.z), wrong.z[0, 5]) == (240, 8, 7)
+    assert wrong.hovertext[0][5] == "7 of ক read as &lt;b&gt;7&lt;/b&gt;"
+
+
+def test_a_comparison_draws_medians_inside_quartile_bands():
+    runs = np.array([[np.inf, 1], [np.inf, 2], [5, 3], [6, 4], [7, 5]])
+
+    band, _, median, _ = Comparison({"a": runs, "b": runs}).plot().data
+
+    assert (list(median.y), list(band.x), list(band.y)) == ([7, 3], [2, 2], [2, 4])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("plot", STUDY_PLOTS)
+def test_a_study_with_nothing_to_show_says_why(plot):
+    failed = swarm([trial(None, {"x": 0.5})])
+    for key in ("result", "search"):
+        failed.set_user_attr(key, "a user's own")
+
+    for study in (optuna.create_study(), failed):
+        figure = plot(study)
+        assert not figure.data
+        assert figure.layout.annotations[0].text
