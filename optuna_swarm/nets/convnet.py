@@ -120,25 +120,9 @@ class ConvNet(Classifier):
         scores = self._run(images, exact=False)
         return functional.cross_entropy(scores, labels, label_smoothing=self.recipe.label_smoothing)
 
-    def parameter_groups(self) -> list[dict[str, Any]]:
-        """Return AdamW's groups, each with its peak learning rate."""
-        rate, decay = self.recipe.learning_rate, self.recipe.weight_decay
-        return [
-            {
-                "params": [p for p in self.parameters() if p.ndim > 1],
-                "lr": rate,
-                "weight_decay": decay,
-            },
-            {
-                "params": [p for p in self.parameters() if p.ndim == 1],
-                "lr": rate,
-                "weight_decay": 0,
-            },
-        ]
-
     def learn(self, pixels: Tensor, labels: Tensor, budget: Budget) -> Iterator[float]:
         self.reset_parameters()
-        optimizer = torch.optim.AdamW(self.parameter_groups(), fused=True)
+        optimizer = torch.optim.AdamW(self.recipe.groups(self.layers), fused=True)
         peaks = [group["lr"] for group in optimizer.param_groups]
         # Even batches: a last one of a few images would upset the batch statistics.
         steps = math.ceil(len(labels) / self.batch_size)
@@ -167,7 +151,7 @@ class ConvNet(Classifier):
     def configure_optimizers(self) -> OptimizerLRScheduler:
         # Lightning refuses to clip the gradients of a fused optimiser under mixed precision.
         fused = not self.trainer.gradient_clip_val
-        optimizer = torch.optim.AdamW(self.parameter_groups(), fused=fused)
+        optimizer = torch.optim.AdamW(self.recipe.groups(self.layers), fused=fused)
         steps = self.trainer.estimated_stepping_batches
         if not 0 < steps < math.inf:
             return optimizer

@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 
@@ -13,6 +14,9 @@ class Recipe:
     """Everything about a CNN's training that the search does not choose."""
 
     learning_rate: float = 0.001
+    relative_rate: float | None = None
+    """If set, the rate of each layer's weights, as a multiple of their initial deviation."""
+    betas: tuple[float, float] = (0.9, 0.999)
     one_cycle: bool = False
     weight_decay: float = 0.0
     label_smoothing: float = 0.0
@@ -22,6 +26,23 @@ class Recipe:
     pool_first: bool = False
     """Pool straight after a convolution, so that what follows has a quarter of the work."""
     augmented: bool = False
+
+    def groups(self, net: nn.Module) -> list[dict[str, Any]]:
+        """Return AdamW's parameter groups, each with its peak learning rate."""
+        weights = [parameter for parameter in net.parameters() if parameter.ndim > 1]
+        others = [parameter for parameter in net.parameters() if parameter.ndim == 1]
+        groups = [{"params": others, "lr": self.learning_rate, "weight_decay": 0.0}] + [
+            {"params": [weight], "lr": self._peak(weight), "weight_decay": self.weight_decay}
+            for weight in weights
+        ]
+        return [{**group, "betas": self.betas} for group in groups]
+
+    def _peak(self, weight: Tensor) -> float:
+        if self.relative_rate is None:
+            return self.learning_rate
+        # Adam moves every weight by about the rate, so no one rate suits narrow and wide layers.
+        fans = weight.numel() / weight.shape[0] + weight.numel() / weight.shape[1]
+        return self.relative_rate * math.sqrt(2 / fans)
 
     def rate(self, progress: float) -> float:
         """Return the share of the learning rate to use when ``progress`` runs from 0 to 1."""
@@ -35,11 +56,13 @@ class Recipe:
 
 
 HELDOUT = Recipe(
-    learning_rate=0.003,
+    learning_rate=0.03,
+    relative_rate=0.25,
+    betas=(0.8, 0.99),
     one_cycle=True,
     weight_decay=0.05,
     label_smoothing=0.1,
-    dropout=0.25,
+    dropout=0.125,
     batch_norm=True,
     pool_first=True,
     augmented=True,
