@@ -58,7 +58,7 @@ def demo(out: Out = Path("runs/demo")) -> None:
     """Search a CNN on 5,000 digits, offline, in a minute or two."""
     from .search import Options
 
-    budget: dict[str, Any] = {"trials": 16, "epochs": 3, "trial_images": 2000, "final_epochs": 10}
+    budget: dict[str, Any] = {"trials": 12, "epochs": 3, "trial_images": 2000, "final_epochs": 10}
     _tune()
     from .data import digits
 
@@ -225,10 +225,12 @@ def _search(options: "Options", command: str | None = None) -> None:
 def _tune() -> None:
     """This process is ours, so it may be set up for training."""
     import joblib
+    import optuna
     import torch
 
     from .nets import tune_process
 
+    optuna.logging.set_verbosity(optuna.logging.ERROR)  # a search tells of failed trials itself
     tune_process(min(torch.get_num_threads(), joblib.cpu_count()))  # joblib heeds container limits
 
 

@@ -15,6 +15,7 @@ from optuna.trial import FrozenTrial
 from ..analysis import attrs
 from .job import leader
 from .options import Options
+from .protocols import Division
 from .recipes import RECIPES
 
 SEARCH_SHARE = 0.3
@@ -24,7 +25,7 @@ TRIAL_EPOCHS = (4, 12)
 FINAL_WORK = 300_000
 FINAL_EPOCHS = (8, 60)
 TIMED_FINAL_EPOCHS = 100  # under a timeout the winner takes what fits, up to this
-CLOSING = 4  # seconds for saving the model and writing the report
+CLOSING = (4, 30)  # seconds kept for saving the model and writing the report
 
 
 def trial_effort(options: Options, n_images: int, earlier: dict[str, Any]) -> tuple[int, int]:
@@ -58,13 +59,14 @@ def final_epochs(options: Options, n_images: int, trial_epochs: int) -> int:
 
 @dataclass(frozen=True)
 class Clock:
-    """A run's ``start`` and ``end`` as ``time.time()``, and its work in images trained on."""
+    """The search's ``start`` and the run's ``end``, as ``time.time()``. Work counts images."""
 
     start: float = 0.0
     end: float = math.inf
     trial_work: float = 1
     final_work: float = 0
     test_images: int = 0
+    closing: float = CLOSING[0]
 
     def seconds_for(self, images: float, trial: FrozenTrial) -> float:
         """How long the net of a finished ``trial`` takes to train on that many images."""
@@ -72,7 +74,7 @@ class Clock:
 
     def training_ends(self, winner: FrozenTrial) -> float:
         # Testing an image in full precision costs about as much as training on it.
-        return self.end - CLOSING - self.seconds_for(self.test_images, winner)
+        return self.end - self.closing - self.seconds_for(self.test_images, winner)
 
     def search_ends(self, trials: Sequence[FrozenTrial]) -> float:
         if not self.final_work:
@@ -82,6 +84,22 @@ class Clock:
             return least
         # With room to spare, so that the winner's schedule is not hurried by a slow moment.
         return max(least, self.training_ends(best) - 1.5 * self.seconds_for(self.final_work, best))
+
+
+def start_clock(options: Options, images: Division, epochs: int, trial_work: int) -> Clock:
+    """Start the clock for a search whose trials train for ``epochs``."""
+    count, now = len(images.train), time.time()
+    # The winner trains once, and k folds add up to k - 1 times more.
+    final_work = final_epochs(options, count, epochs) * count * (options.folds or 1)
+    return Clock(
+        start=now,
+        end=options.started + (options.timeout or math.inf),
+        trial_work=trial_work,
+        final_work=final_work if options.final else 0,
+        test_images=len(images.test or ()),
+        # A machine that was slow to open the run, or had many images to read, is slow to close it.
+        closing=_clip(now - options.started, *CLOSING),
+    )
 
 
 def share_of(deadline: float, parts: int) -> float | None:

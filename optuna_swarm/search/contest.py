@@ -54,7 +54,10 @@ def compare(
     images = checked_images(settings)
     effort = trial_effort(settings, len(images.train), {})
     objective = make_objective(settings, images, *effort)
-    terms = json.dumps(terms_of(settings, images, *effort), sort_keys=True)
+    pruner = make_pruner(settings)
+    # The published rules pace themselves by the total, so only the others can be given more.
+    rules = [settings.population_size, type(pruner).__name__, settings.paper and budget.trials]
+    terms = json.dumps([terms_of(settings, images, *effort), rules], sort_keys=True)
     digest = hashlib.sha256(terms.encode()).hexdigest()[:6]
     out = Path(settings.out or Path("runs", f"compare-{settings.title}"))
     storage = parse_url(settings.storage or out / DATABASE)
@@ -66,7 +69,7 @@ def compare(
         n_trials=budget.trials or 0,
         seeds=seeds,
         direction="maximize",
-        pruner=make_pruner(settings),
+        pruner=pruner,
         storage=storage.render_as_string(hide_password=False),
         name=f"{settings.study or settings.title}-{digest}",
         n_jobs=settings.workers,

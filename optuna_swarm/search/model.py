@@ -13,6 +13,7 @@ import safetensors.torch
 import torch
 
 from .. import nets
+from ..analysis.text import spreadsheet_text
 from ..data import Preprocessing, read_unlabelled
 from .folder import MODEL, write_atomically
 
@@ -111,5 +112,4 @@ def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[str |
 def _cell(value: str | float) -> str:
     if not isinstance(value, str):
         return f"{value:.4f}"
-    is_formula = re.match(r"\s*[=+\-@]", value) and not re.fullmatch(r"-\d+(\.\d+)?", value)
-    return f"'{value}" if is_formula else value
+    return value if re.fullmatch(r"[-+]\d+(\.\d+)?", value) else spreadsheet_text(value)

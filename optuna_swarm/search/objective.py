@@ -56,10 +56,11 @@ class Objective:
             return _recall(trial, twin)
         deadline = self.clock.search_ends(earlier)
         value = self._value(trial, plan, self._train(trial, deadline))
-        # A net that the clock hurried may lose through no fault of its own: that is no result.
-        if time.time() > deadline - 1 and (best := leader(earlier)) and value < best.values[0]:
+        if time.time() > deadline - 1:
+            # A net that the clock hurried may lose through no fault of its own: that is no result.
             trial.set_user_attr(NET, None)
-            raise optuna.TrialPruned("The search ran out of time.")
+            if (best := leader(earlier)) and value < best.values[0]:
+                raise optuna.TrialPruned("The search ran out of time.")
         return value
 
     @property

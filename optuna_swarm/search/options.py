@@ -22,7 +22,7 @@ STOCK_SAMPLERS: dict[str, Callable[..., samplers.BaseSampler]] = {
     "nsga2": samplers.NSGAIISampler,
 }
 PRUNERS: dict[str, Callable[[], pruners.BasePruner]] = {
-    "halving": lambda: pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=3),
+    "halving": lambda: pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=2),
     "median": lambda: pruners.MedianPruner(n_startup_trials=2),
     "hyperband": pruners.HyperbandPruner,
     "none": pruners.NopPruner,

@@ -69,7 +69,7 @@ _SIGN = Recipe(
         note="Paper protocol: all images were pooled and split at random, and the search chose "
         "its winner on the test images. Expect less on new images.",
     ),
-    starter={"n_layers": 3, "filters": 64, "kernel_size": 3, "batch_size": 32},
+    starter={"n_layers": 3, "filters": 64, "kernel_size": 5, "batch_size": 32},
 )
 RECIPES = {
     "sign-cnn": _SIGN,
@@ -77,7 +77,7 @@ RECIPES = {
         _SIGN,
         net=LayerwiseSignCNN,
         starter={"n_layers": 3, "batch_size": 32}
-        | _numbered(filters=(32, 64, 128), kernel_size=(3, 3, 3)),
+        | _numbered(filters=(64, 64, 64), kernel_size=(5, 5, 5)),
     ),
     "indic-cnn": Recipe(
         IndicCNN,
@@ -141,7 +141,7 @@ def make_sampler(options: Options, seed: int) -> BaseSampler:
         return STOCK_SAMPLERS[name](**settings)
     if options.paper:
         return SAMPLERS[name].from_paper(n_trials=total_trials(options), **settings)
-    return SAMPLERS[name](n_trials=options.trials, **settings)
+    return SAMPLERS[name](**settings)
 
 
 def make_pruner(options: Options) -> BasePruner:

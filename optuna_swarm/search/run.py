@@ -3,7 +3,8 @@
 import contextlib
 import json
 import math
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,10 +20,10 @@ from ..analysis.runs import quiet_optuna
 from ..data import folds
 from ..nets import choose_device, tune_process
 from . import folder as files
-from .budget import Clock, final_epochs, trial_effort
+from .budget import start_clock, trial_effort
 from .final import Final
 from .folder import Folder, check_same_search, earlier_search, write_json
-from .job import ERROR, Job, has_outcome, leader, was_skipped, work
+from .job import ERROR, Job, Watcher, has_outcome, leader, was_skipped, work
 from .objective import TRIAL_ERRORS, Objective, make_objective
 from .options import Options
 from .processes import helpers
@@ -31,6 +32,8 @@ from .protocols import Division, divide
 from .recipes import RECIPES, make_pruner, make_sampler, starter, total_trials
 from .results import Result
 from .storage import open_storage
+
+FIRST_DRAWING = 30  # seconds into a search; loading Plotly would weigh on a shorter one
 
 
 def search(recipe: str, data: Any, **options: Any) -> Result:
@@ -56,10 +59,15 @@ def run(options: Options, command: str | None = None) -> Result:
         folder.claim()
         (folder.path / files.ARTIFACTS).mkdir(exist_ok=True)
         display.say(f"Searching on {len(images.train):,} images. To watch: {folder.dashboard}")
-        _run_trials(_job(options, folder, objective, sampler), options, display)
+        job = _job(options, folder, objective, sampler)
+        with display.searching(job) as watch:
+            _run_trials(job, options, _also_drawing(study, watch))
         final = Final(options, images, objective, _winner(study), display)
         result = _summary(options, folder, study, final.winner)
-        return _finish(result, final, folder, study) if options.final else result
+        if options.final:
+            result = _finish(result, final, folder, study)
+        DashboardCallback().refresh(study)
+        return result
 
 
 def checked_images(options: Options) -> Division:
@@ -100,20 +108,7 @@ def _enter_study(
         study.set_user_attr(attrs.SEARCH, {"format": files.FORMAT} | about | terms)
     if not trials and (first := starter(options)):
         study.enqueue_trial(first)
-    return replace(objective, clock=_clock(options, images, objective))
-
-
-def _clock(options: Options, images: Division, objective: Objective) -> Clock:
-    count = len(images.train)
-    # The winner trains once, and k folds add up to k - 1 times more.
-    final_work = final_epochs(options, count, objective.epochs) * count * (options.folds or 1)
-    return Clock(
-        start=options.started,
-        end=options.started + (options.timeout or math.inf),
-        trial_work=objective.work,
-        final_work=final_work if options.final else 0,
-        test_images=0 if objective.recipe.modular else len(images.test or ()),
-    )
+    return replace(objective, clock=start_clock(options, images, epochs, objective.work))
 
 
 def _job(options: Options, folder: Folder, objective: Objective, sampler: Any) -> Job:
@@ -128,21 +123,32 @@ def _job(options: Options, folder: Folder, objective: Objective, sampler: Any) -
         deadline=objective.clock.search_ends,
         target=1.0 if stops else math.inf,
         catch=TRIAL_ERRORS,
-        callbacks=[DashboardCallback(), *options.callbacks],
+        callbacks=options.callbacks,
         prepare=tune_process,
     )
 
 
-def _run_trials(job: Job, options: Options, display: Display) -> None:
-    with display.searching(job) as watch:
-        if options.dask:
-            from .cluster import work_on_cluster
+def _also_drawing(study: optuna.Study, watch: Watcher) -> Watcher:
+    """Keep the dashboard's figures live from this process alone: two would garble them."""
+    draw, first_due = DashboardCallback(), time.time() + FIRST_DRAWING
 
-            work_on_cluster(job, options.dask, watch)
-            return
-        threads = max(1, torch.get_num_threads() // options.workers)
-        with helpers(job, options.workers - 1, threads), _limited_to(threads):
-            work(job, watch)
+    def watch_and_draw(trials: Sequence[FrozenTrial]) -> None:
+        watch(trials)
+        if trials and time.time() > first_due:
+            draw(study, trials[-1])
+
+    return watch_and_draw
+
+
+def _run_trials(job: Job, options: Options, watch: Watcher) -> None:
+    if options.dask:
+        from .cluster import work_on_cluster
+
+        work_on_cluster(job, options.dask, watch)
+        return
+    threads = max(1, torch.get_num_threads() // options.workers)
+    with helpers(job, options.workers - 1, threads), _limited_to(threads):
+        work(job, watch)
 
 
 @contextlib.contextmanager
@@ -198,6 +204,5 @@ def _finish(summary: Result, final: Final, folder: Folder, study: optuna.Study) 
     study.set_user_attr(attrs.RESULT, result.to_json())
     if attached != result.basis:
         attach_winner(study, folder.path / files.ARTIFACTS, [model])
-    DashboardCallback().refresh(study)
     write_report(study, folder.path / files.REPORT)
     return result
