@@ -7,6 +7,7 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
@@ -124,7 +125,7 @@ def _read_npy(stream: IO[bytes], origin: str) -> NDArray[Any]:
         old = npy.read_magic(stream) == (1, 0)
         header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
         shape, fortran, dtype = header(stream)
-    except ValueError as error:
+    except (ValueError, SyntaxError, TokenError) as error:
         raise DataError(f"{origin} is no NumPy array ({error}). Save it again.") from error
     if dtype.hasobject:
         raise DataError(

@@ -1,7 +1,7 @@
 """The one error that bad input raises, and the limits past which input is refused."""
 
 MAX_BYTES = 4 * 2**30
-"""Bytes of pixels in one array, table or prepared set: four million 32x32 grey images."""
+"""Bytes in one unpacked file or one prepared set: four million 32x32 grey images."""
 
 MAX_PIXELS = 150_000_000
 """Pixels in one image file."""

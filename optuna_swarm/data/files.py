@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any, Literal, cast
 
 from .errors import DataError, check_size
 from .labels import natural_order
@@ -48,7 +48,7 @@ class File:
             with self.opener() as stream:
                 # Browsers unpack a .gz and keep its name, so the content decides.
                 packed = stream.peek(2).startswith(b"\x1f\x8b")
-                yield gzip.GzipFile(fileobj=stream) if packed else stream
+                yield cast(IO[bytes], gzip.GzipFile(fileobj=stream) if packed else stream)
         except (OSError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile) as error:
             raise DataError(f"Cannot read {self}: {error}. Replace or remove it.") from error
 
@@ -88,7 +88,7 @@ def in_zip(path: Path, prefix: tuple[str, ...] = ()) -> list[File]:
     """List the visible members of a zip in natural order. It closes once they are dropped."""
     try:
         archive = zipfile.ZipFile(path)
-    except (OSError, zipfile.BadZipFile) as error:
+    except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile) as error:
         raise DataError(f"Cannot read {path}: {error}. Download or pack it again.") from error
     files = []
     for member in archive.infolist():

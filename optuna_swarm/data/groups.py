@@ -64,7 +64,7 @@ def _look_up(pairs: list[tuple[Any, Any]], names: Text, origin: str) -> Text:
         whole[steps].add(spell(group))
         for start in range(len(steps)):
             endings[steps[start:]].add(spell(group))
-    found = []
+    found: list[str] = []
     for name in names.tolist():
         steps = _steps(name)
         shorter = (whole[steps[at:]] for at in range(len(steps)) if steps[at:] in whole)

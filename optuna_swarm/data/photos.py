@@ -1,5 +1,6 @@
 """Decode image files."""
 
+import struct
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,6 +18,7 @@ SUFFIXES = (
 
 # Naming the decoders keeps a mislabelled file from reaching Pillow's Ghostscript bridge.
 _FORMATS = ("PNG", "JPEG", "PPM", "BMP", "GIF", "TIFF", "WEBP", "AVIF")
+_DAMAGE = (ValueError, SyntaxError, TypeError, LookupError, struct.error)  # as Pillow reports it
 _DRAFT = (512, 512)  # a JPEG decodes faster at 1/2, 1/4 or 1/8 scale, if that still covers this
 
 
@@ -50,7 +52,7 @@ def decode(file: File) -> Pixels:
             raise DataError(
                 f"{file} is damaged, or is none of {', '.join(_FORMATS)}. Convert or remove it."
             ) from None
-        except (ValueError, SyntaxError) as error:  # Pillow's other words for a damaged file
+        except _DAMAGE as error:
             raise DataError(f"Cannot read {file}: {error}. Replace or remove it.") from error
 
 

@@ -87,8 +87,8 @@ class Preprocessing:
             for start in range(0, len(pictures), _CHUNK):
                 prepared[start : start + _CHUNK] = self._prepare(pictures[start : start + _CHUNK])
         else:
-            for at, picture in enumerate(pictures):
-                prepared[at] = self._prepare(picture[None])[0]
+            for at in range(len(pictures)):
+                prepared[at] = self._prepare(pictures[at][None])[0]
         return prepared
 
     def _prepare(self, stack: Pixels) -> Pixels:
@@ -137,7 +137,8 @@ def _resize(stack: Pixels, height: int, width: int) -> Pixels:
     for target, picture in zip(resized, stack, strict=True):
         image = Image.fromarray(picture[..., 0] if picture.shape[2] == 1 else picture)
         # Pillow's bilinear filter averages over all the pixels it shrinks, so thin strokes stay.
-        target[:] = np.atleast_3d(image.resize((width, height), Image.Resampling.BILINEAR))
+        image = image.resize((width, height), Image.Resampling.BILINEAR)
+        target[:] = np.asarray(image).reshape(target.shape)
     return resized
 
 

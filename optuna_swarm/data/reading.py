@@ -146,7 +146,7 @@ def _names(parts: Sequence[Part]) -> Text:
 
 def _is_one_picture(source: Any, preprocessing: Preprocessing) -> bool:
     """Tell one array (H, W) or (H, W, C) from flattened rows (N, D) or a stack (N, H, W)."""
-    shape = () if isinstance(source, Images) else getattr(source, "shape", ())
+    shape: Sequence[int] = () if isinstance(source, Images) else getattr(source, "shape", ())
     if len(shape) != 2:
         stack = shape[1:] == (preprocessing.height, preprocessing.width)
         return len(shape) == 1 or (len(shape) == 3 and shape[2] in (1, 3, 4) and not stack)

@@ -16,6 +16,7 @@ Line = tuple[int, str]
 
 _SEPARATORS = ",;\t|"
 _HEAD = 30  # lines that decide the separator and where the table starts
+_SAMPLE = 2**24  # characters after which the size of the whole, unpacked, can be foreseen
 _LONGEST_LINE = 2**24  # characters: a 1000x1000 colour image
 
 
@@ -50,6 +51,7 @@ def open_sheet(file: File) -> Iterator[Sheet]:
 
 def _filled_lines(text: io.TextIOWrapper, file: File) -> Iterator[Line]:
     """Number the lines, and skip those whose cells are all empty."""
+    stored = getattr(text.buffer, "fileobj", text.buffer)  # beneath gzip, if there is one
     size = 0
     for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
         if len(line) == _LONGEST_LINE:
@@ -57,7 +59,9 @@ def _filled_lines(text: io.TextIOWrapper, file: File) -> Iterator[Line]:
                 f"Line {number} of {file} is past the limit of {_LONGEST_LINE:,} characters. "
                 "Give images this large as files."
             )
-        check_size(size := size + len(line), file)
+        size += len(line)
+        if size > _SAMPLE:
+            check_size(size * file.size // stored.tell(), file)
         if line.strip(_SEPARATORS + ' "\n'):
             yield number, line.rstrip("\n")
 

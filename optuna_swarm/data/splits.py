@@ -60,8 +60,8 @@ def check_classes(images: Images) -> None:
     if (alone := counts[images.labels] == 1).any():
         at = alone.argmax()
         raise DataError(
-            f"Class {images.classes[images.labels[at]]!r} has one image ({images.names[at]}), "
-            "too few to both train and validate. Add images or remove the class."
+            f"Class {images.classes[images.labels[at]]!r} has one image ({images.names[at]}) "
+            "to both train and validate on. Add images or remove the class."
         )
 
 
@@ -87,9 +87,9 @@ def _units(images: Images) -> Indices:
     group = np.unique(images.groups, return_inverse=True)[1]
     if (label := _unsplittable(images, group)) is not None:
         raise DataError(
-            f"Every image of class {images.classes[label]!r} is in the group "
+            f"Every training image of class {images.classes[label]!r} is in the group "
             f"{str(images.groups[images.labels == label][0])!r}, so the class cannot be split. "
-            "Give each class images from two groups or more."
+            "Each class needs a group each for training, validation and testing."
         )
     # Chance likenesses, such as two writers' plain strokes, can chain most groups into one.
     both = merge([group, family])

@@ -143,3 +143,9 @@ def test_two_tables_of_unknown_purpose_are_refused(table, tmp_path):
 def test_an_endless_line_is_refused_without_reading_on(table):
     with pytest.raises(DataError, match=r"Line 1 of set.csv.gz is past the limit"):
         read(table(gzip.compress(b"0," * 2**23 + b"0", 1), "set.csv.gz"))
+
+
+def test_a_table_that_unpacks_past_the_limit_is_refused_near_its_start(table):
+    piece = gzip.compress(("0," * 10_000 + "0\n").encode() * 1000)
+    with pytest.raises(DataError, match=r"set.csv.gz would take \d+\.\d GiB"):
+        read(table(piece * 300, "set.csv.gz"))
