@@ -4,7 +4,6 @@ import csv
 import threading
 import time
 from collections.abc import Iterable
-from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,6 +12,7 @@ from optuna.artifacts import FileSystemArtifactStore, get_all_artifact_meta, upl
 from optuna.study import Study
 from optuna.trial import FrozenTrial
 
+from ..samplers.optuna_private import write_study_pieces
 from . import attrs, plots
 from .history import record
 from .text import spreadsheet_text
@@ -27,7 +27,8 @@ _FIGURES = (
     plots.plot_confusion,
     plots.plot_misread,
 )
-# A figure is stored in pieces, which two threads must not interleave.
+_PIECE = 10_000  # characters: even if all are escaped, they fit a MySQL TEXT column
+# A large figure is stored in pieces, which two threads must not interleave.
 _DRAWING = threading.Lock()
 
 
@@ -36,7 +37,6 @@ class DashboardCallback:
 
     It draws after the first trial, then pauses for as long as it takes to keep drawing within
     ``share`` of the search's time. Call `refresh` after the search to show its last trials.
-    It does nothing where optuna-dashboard is not installed.
     """
 
     def __init__(self, *, share: float = 0.02) -> None:
@@ -55,15 +55,21 @@ class DashboardCallback:
 
     def refresh(self, study: Study) -> None:
         """Draw every figure that has something to show, now."""
-        if find_spec("optuna_dashboard") is None:
-            return
-        from optuna_dashboard import save_plotly_graph_object
-
         with _DRAWING:
             for plot in _FIGURES:
                 if (figure := plot(study)).data:
                     figure.layout.height = None  # The dashboard's cards have their own.
-                    save_plotly_graph_object(study, figure, graph_object_id=plot.__name__)
+                    _store(study, plot.__name__, figure.to_json())
+
+
+def _store(study: Study, name: str, json: str) -> None:
+    """Store a figure where `optuna_dashboard.save_plotly_graph_object` would.
+
+    That function takes half a second to import, and writes pieces so small that the dashboard
+    can catch any figure half written. Here most figures are one write.
+    """
+    pieces = [json[start : start + _PIECE] for start in range(0, len(json), _PIECE)]
+    write_study_pieces(study, f"dashboard:plot_data:{name}:", pieces)
 
 
 def attach_winner(study: Study, artifact_dir: str | Path, files: Iterable[str | Path] = ()) -> None:

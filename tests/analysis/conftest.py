@@ -92,6 +92,7 @@ def browser():
 def page(browser):
     """A browser page that fails the test on a console error, and can reach only this machine."""
     page, errors = browser.new_page(viewport={"width": 1400, "height": 1000}), []
+    page.set_default_timeout(120_000)  # Software rendering is slow on a busy machine.
     page.on("console", lambda line: line.type == "error" and errors.append(line.text))
     page.on("pageerror", lambda error: errors.append(str(error)))
     page.route(

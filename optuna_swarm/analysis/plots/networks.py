@@ -185,5 +185,12 @@ def _mistake(label: str, predicted: str) -> str:
 
 
 def _thumbnail(image: dict[str, Any], x: int, y: int) -> dict[str, Any]:
-    place = {"x": x, "y": y, "xref": "x", "yref": "y", "xanchor": "center", "yanchor": "top"}
+    place = {
+        "x": x,
+        "y": y + 0.67,
+        "xref": "x",
+        "yref": "y",
+        "xanchor": "center",
+        "yanchor": "bottom",
+    }
     return {"source": f"data:image/png;base64,{image['png']}", "sizex": 0.9, "sizey": 0.66, **place}

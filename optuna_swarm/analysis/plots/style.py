@@ -27,7 +27,7 @@ _AXIS = {
     "ticklabelstandoff": 4,
     "title": {"standoff": 10},
 }
-# Plotly's own templates add 7 kB to each figure, and the dashboard stores figures 2 kB a write.
+# Plotly's own templates add 7 kB to each figure, which the dashboard callback has to store.
 _TEMPLATE = {
     "layout": {
         "font": {"family": FONTS, "color": INK, "size": 13},
