@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from .errors import DataError, check_size
 from .files import File
@@ -51,7 +52,7 @@ def open_sheet(file: File) -> Iterator[Sheet]:
 
 def _filled_lines(text: io.TextIOWrapper, file: File) -> Iterator[Line]:
     """Number the lines, and skip those whose cells are all empty."""
-    stored = getattr(text.buffer, "fileobj", text.buffer)  # beneath gzip, if there is one
+    stored: Any = getattr(text.buffer, "fileobj", text.buffer)  # beneath gzip, if there is one
     size = 0
     for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
         if len(line) == _LONGEST_LINE:
