@@ -86,7 +86,7 @@ class Race:
                 study_name=f"seed {seed}",
                 sampler=factory(seed=seed),
                 pruner=copy.deepcopy(self.pruner) or optuna.pruners.NopPruner(),
-                directions=self.directions,
+                directions=[StudyDirection[direction.upper()] for direction in self.directions],
             )
             stored = self._restore(study, name) if self.storage else study
             done = len(study.get_trials(deepcopy=False))

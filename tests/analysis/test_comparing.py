@@ -10,7 +10,7 @@ from optuna.samplers import BruteForceSampler, RandomSampler, TPESampler
 from optuna.storages import InMemoryStorage
 from optuna.trial import TrialState
 
-from optuna_swarm import analysis
+from optuna_swarm import PSOSampler, analysis
 from optuna_swarm.analysis import load_comparison
 
 compare = partial(analysis.compare, n_trials=4, seeds=2, show_progress_bar=False)
@@ -53,6 +53,19 @@ def test_an_instance_is_reseeded_for_each_run_and_does_not_hide_the_baseline():
     assert len({curve[-1] for curve in result.curves["TPESampler 2"]}) == 2
     np.testing.assert_array_equal(result.curves["TPESampler 2"], result.curves["TPESampler"])
     np.testing.assert_array_equal(result.curves["TPESampler 3"], result.curves["TPESampler"])
+
+
+def test_a_swarm_instance_runs_as_its_class_would_and_resumes_exactly():
+    samplers = {"instance": PSOSampler(), "class": PSOSampler}
+    options = {"baselines": [], "storage": InMemoryStorage()}
+    compare(bowl, samplers, **options)
+
+    resumed = compare(bowl, samplers, **options, n_trials=9)
+
+    whole = compare(bowl, samplers, baselines=[], n_trials=9)
+    assert_same_curves(resumed, whole)
+    np.testing.assert_array_equal(whole.curves["instance"], whole.curves["class"])
+    assert len(set(whole.curves["instance"][:, -1])) == 2
 
 
 def test_a_baseline_that_is_also_listed_runs_once():

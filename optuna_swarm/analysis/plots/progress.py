@@ -76,7 +76,7 @@ def _leader_changes(history: History) -> dict[int, list[int]]:
     leaders: list[int] = []
     changes = {}
     for i in np.flatnonzero(np.isfinite(costs)):
-        insort(leaders, i, key=costs.__getitem__)
+        insort(leaders, int(i), key=lambda leader: costs[leader])
         del leaders[3:]
         if i in leaders:
             changes[history.numbers[i]] = leaders.copy()
@@ -111,7 +111,8 @@ def plot_comparison(comparison: Comparison) -> go.Figure:
     """Plot each sampler's median curve, in a band that holds the middle half of its runs."""
     trials = np.arange(1, comparison.n_trials + 1)
     colours = cycle(COLOURS)
-    bands, medians = [], []
+    bands: list[go.Scatter] = []
+    medians: list[go.Scatter] = []
     for name in comparison.curves:
         low, median, high = comparison.quartiles(name)
         colour = INK if name == comparison.baseline else next(colours)
