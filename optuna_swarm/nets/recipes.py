@@ -60,7 +60,7 @@ HELDOUT = Recipe(
     relative_rate=0.25,
     betas=(0.8, 0.99),
     one_cycle=True,
-    weight_decay=0.05,
+    weight_decay=0.1,
     label_smoothing=0.1,
     dropout=0.125,
     batch_norm=True,
@@ -73,9 +73,9 @@ INDIC_PAPER = Recipe(dropout=0.5, batch_norm=True)
 
 # Limits of each distortion at full strength. Lengths are in half-sides of the image.
 ROTATION = math.radians(12)
-ZOOM = 0.12
+ZOOM = 0.15
 SHEAR = 0.1
-SHIFT = 0.15
+SHIFT = 0.17
 BEND = 0.04
 CONTRAST = 0.2
 BRIGHTNESS = 0.2
