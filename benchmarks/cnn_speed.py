@@ -119,7 +119,7 @@ def summary(name: str, results: list[dict[str, Any]]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nets", type=int, default=8, help="architectures a row")
+    parser.add_argument("--nets", type=int, default=5, help="architectures a row")
     parser.add_argument("--avx2", action="store_true", help="deny oneDNN AVX-512 and bf16")
     options = parser.parse_args()
     if options.avx2:
