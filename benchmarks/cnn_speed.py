@@ -40,11 +40,12 @@ class Work(NamedTuple):
     protocol: str
     side: int
     images: int
+    nets: int = 5
 
 
 WORK = {
-    "Sign, default protocol": Work(SignCNN, "heldout", 28, 1024),
-    "Sign, paper protocol": Work(SignCNN, "paper", 28, 1024),
+    "Sign, default protocol": Work(SignCNN, "heldout", 28, 1024, nets=12),
+    "Sign, paper protocol": Work(SignCNN, "paper", 28, 1024, nets=12),
     "Sign, the paper's winners": Work(LayerwiseSignCNN, "paper", 28, 1024),
     "Indic, default protocol": Work(IndicCNN, "heldout", 32, 384),
     "Indic, paper protocol": Work(IndicCNN, "paper", 32, 300),
@@ -119,7 +120,7 @@ def summary(name: str, results: list[dict[str, Any]]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nets", type=int, default=5, help="architectures a row")
+    parser.add_argument("--nets", type=int, help="architectures a row (default: 5 to 12)")
     parser.add_argument("--avx2", action="store_true", help="deny oneDNN AVX-512 and bf16")
     options = parser.parse_args()
     if options.avx2:
@@ -135,7 +136,7 @@ def main() -> None:
             if "winners" in name and SHARED not in os.environ:
                 continue
             trials = winning_trials() if "winners" in name else random_trials()
-            files = [folder / f"{row}-{number}.json" for number in range(options.nets)]
+            files = [folder / f"{row}-{number}.json" for number in range(options.nets or work.nets)]
             for file, trial in zip(files, trials, strict=False):
                 net = work.net.plan(trial, data(work.side, work.images)[0], protocol=work.protocol)
                 if not file.exists():
