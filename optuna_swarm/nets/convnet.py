@@ -101,12 +101,12 @@ class ConvNet(Classifier):
 
     def _run(self, images: Tensor, *, exact: bool) -> Tensor:
         device = images.device
-        lower = not exact and self.dtype == torch.float32
-        dtype = training_dtype(device) if lower else self.dtype
+        lower = not exact and images.dtype == torch.float32
+        dtype = training_dtype(device) if lower else images.dtype
         if device.type == "cpu":
             with torch.autocast("cpu", enabled=False):
-                return run_fast(self.layers, images.to(dtype)).to(self.dtype)
-        if dtype == self.dtype:
+                return run_fast(self.layers, images.to(dtype)).to(images.dtype)
+        if dtype == images.dtype:
             return self.layers(images)
         # cuDNN has fast forms of its own, and picks among them.
         with torch.autocast(device.type, dtype):
@@ -138,10 +138,10 @@ class ConvNet(Classifier):
                 optimizer.step()
                 optimizer.zero_grad()
                 losses.append(loss.detach())
-                if finished := budget.spent(epoch + (step + 1) / steps) >= 1:
+                if budget.spent(epoch + (step + 1) / steps) >= 1:
                     break
             yield torch.stack(losses).mean().item()
-            if finished:
+            if budget.spent(epoch + 1) >= 1:
                 return
 
     def training_step(self, batch: tuple[Tensor, Tensor], *_: int) -> Tensor:

@@ -116,8 +116,8 @@ def _seconds_to_score(net: Classifier, images: Images) -> float:
 
 
 def _tensor(array: NDArray, net: Classifier) -> Tensor:
-    # Torch shares the memory, but only of an array that is writable and has forward strides.
-    return torch.from_numpy(np.require(array, requirements="CW")).to(net.device)
+    # Copied, since torch cannot share an array that is read-only or has a reversed axis.
+    return torch.from_numpy(array.copy()).to(net.device)
 
 
 @contextmanager
