@@ -159,7 +159,7 @@ def commands_table(repeats: int) -> list[dict[str, Any]]:
         commands: dict[str, list[object]] = {"--help": ["--help"]}
         for count in (1, 10_000):
             np.savez(file := Path(folder, f"{count}.npz"), images=pixels[:count])
-            commands[f"predict, {count:,} images"] = ["predict", out, file]
+            commands[f"predict on {count:,}"] = ["predict", out, file]
         times = {
             k: median(command_seconds(*v) for _ in range(repeats)) for k, v in commands.items()
         }

@@ -1,5 +1,7 @@
 """The ``optuna-swarm`` command. Each command imports what it needs, so that help is instant."""
 
+import gc
+import logging
 import os
 import sys
 from pathlib import Path
@@ -103,7 +105,7 @@ def search(
 
     Run the same command again to finish an interrupted search.
     """
-    given = locals() | {"ranges": _parse_ranges(ranges)}
+    given: dict[str, Any] = locals() | {"ranges": _parse_ranges(ranges)}
     from .search import Options
 
     options = Options(**given)
@@ -125,8 +127,10 @@ def export(folder: Searched, file: Annotated[Path, Argument(help="Ends in .onnx.
     """Write a searched CNN as ONNX."""
     if file.suffix.lower() != ".onnx":
         raise ValueError(f"{file} does not end in .onnx. Name a file such as model.onnx.")
+    _tune()
     from .search import load
 
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it warns of operators we never use
     load(folder).export(file)
     print(file)
 
@@ -158,7 +162,7 @@ def compare(
     out: Out = None,
 ) -> None:
     """Compare swarm samplers with TPE and random search on your images."""
-    given = locals() | {"ranges": _parse_ranges(ranges)}
+    given: dict[str, Any] = locals() | {"ranges": _parse_ranges(ranges)}
     _tune()
     from .search import contest
 
@@ -224,12 +228,15 @@ def _search(options: "Options", command: str | None = None) -> None:
 
 def _tune() -> None:
     """This process is ours, so it may be set up for training."""
+    gc.disable()  # collecting while PyTorch loads would take a third of the start-up, for nothing
     import joblib
     import optuna
     import torch
 
     from .nets import tune_process
 
+    gc.freeze()
+    gc.enable()
     optuna.logging.set_verbosity(optuna.logging.ERROR)  # a search tells of failed trials itself
     tune_process(min(torch.get_num_threads(), joblib.cpu_count()))  # joblib heeds container limits
 

@@ -72,10 +72,6 @@ class Clock:
         """How long the net of a finished ``trial`` takes to train on that many images."""
         return images * trial.user_attrs.get(attrs.SECONDS, 0) / self.trial_work
 
-    def training_ends(self, winner: FrozenTrial) -> float:
-        # Testing an image in full precision costs about as much as training on it.
-        return self.end - self.closing - self.seconds_for(self.test_images, winner)
-
     def search_ends(self, trials: Sequence[FrozenTrial]) -> float:
         if not self.final_work:
             return self.end
@@ -83,7 +79,8 @@ class Clock:
         if (best := leader(trials)) is None:
             return least
         # With room to spare, so that the winner's schedule is not hurried by a slow moment.
-        return max(least, self.training_ends(best) - 1.5 * self.seconds_for(self.final_work, best))
+        needed = self.seconds_for(1.5 * self.final_work + self.test_images, best)
+        return max(least, self.end - self.closing - needed)
 
 
 def start_clock(options: Options, images: Division, epochs: int, trial_work: int) -> Clock:
@@ -98,7 +95,7 @@ def start_clock(options: Options, images: Division, epochs: int, trial_work: int
         final_work=final_work if options.final else 0,
         test_images=len(images.test or ()),
         # A machine that was slow to open the run, or had many images to read, is slow to close it.
-        closing=_clip(now - options.started, *CLOSING),
+        closing=_clip((now - options.started) / 2, *CLOSING),
     )
 
 

@@ -3,12 +3,14 @@
 import io
 import math
 import time
+import timeit
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from optuna.trial import FixedTrial, FrozenTrial
 
+from ..analysis import attrs
 from ..data import Images, folds
 from ..nets import Classifier, ModularNet, fit, predict
 from ..nets.modular import accuracies
@@ -18,8 +20,12 @@ from .model import Model, write_csv
 from .objective import Objective, OwnerOnlyObjective
 from .options import Options
 from .progress import Display
-from .protocols import Division
+from .protocols import Division, sample
 from .results import judge, nearest_neighbour
+
+TIMED_IMAGES = 256
+BASELINE_IMAGES = 2000  # the most test images that nearest neighbour is scored on
+BASELINE_PAIRS_A_SECOND = 500_000  # of timeout; comparing them takes about 1% of it
 
 
 @dataclass(frozen=True)
@@ -45,9 +51,11 @@ class Final:
         if isinstance(self.objective, OwnerOnlyObjective):
             train, test = self.objective.divide(replay)
         assert test is not None
-        baseline = nearest_neighbour(train, test)
-        net, epochs = self.objective.build(replay), self._epochs()
-        hurried = self._train(net, train, epochs, "the winner", 1 + (self.options.folds or 0))
+        baseline = self._baseline(train, test)
+        net = self.objective.build(replay)
+        end = self._training_ends(net, test)
+        epochs, first_end = self._epochs(end), share_of(end, 1 + (self.options.folds or 0))
+        hurried = self._train(net, train, epochs, "the winner", first_end)
         chances = predict(net, test.pixels, self.options.device)
         folder.set_results_aside()
         Model(net, train.classes, self.images.preprocessing).save(folder.path / MODEL)
@@ -55,29 +63,50 @@ class Final:
         return judge(test, chances.argmax(axis=1)) | {
             "baseline": baseline,
             **self._owner_only(net, test),
-            "cross_validation": self._cross_validate(net, epochs),
+            "cross_validation": self._cross_validate(net, epochs, end),
             "final_epochs": epochs,
             "hurried": hurried,
             "basis": self.basis(),
         }
 
-    def _epochs(self) -> int:
+    def _baseline(self, train: Images, test: Images) -> dict[str, Any]:
+        affordable = (self.options.timeout or math.inf) * BASELINE_PAIRS_A_SECOND / len(train)
+        count = int(min(BASELINE_IMAGES, max(100, affordable)))
+        return nearest_neighbour(train, sample(test, count, seed=0))
+
+    @property
+    def _least_seconds(self) -> float:
+        """Better late than worthless: the winner always trains for as long as its trial did."""
+        return self.winner.user_attrs.get(attrs.SECONDS, 0.0)
+
+    def _training_ends(self, net: Classifier, test: Images) -> float:
+        """The `time.time()` that leaves enough to test and to close, as timed on a few images."""
+        clock, few = self.objective.clock, test.pixels[:TIMED_IMAGES]
+        if math.isinf(clock.end):
+            return math.inf
+        timings = timeit.repeat(lambda: predict(net, few, self.options.device), number=1, repeat=2)
+        return clock.end - clock.closing - 1.2 * min(timings) * len(test) / len(few)
+
+    def _epochs(self, end: float) -> int:
         """Augmentation grows with the epochs, so do not promise many more than the clock allows."""
         clock, options = self.objective.clock, self.options
         planned = final_epochs(options, len(self.images.train), self.objective.epochs)
         if options.final_epochs or options.paper or self.objective.recipe.final_epochs:
             return planned
         needed = clock.seconds_for(clock.final_work, self.winner) / options.workers
-        left = clock.training_ends(self.winner) - time.time()
-        return planned if needed <= left else max(1, math.ceil(1.2 * planned * left / needed))
+        left = max(end - time.time(), self._least_seconds)
+        return planned if needed <= left else math.ceil(1.2 * planned * left / needed)
 
-    def _train(self, net: Classifier, images: Images, epochs: int, what: str, left: int) -> bool:
-        """Train in the time that is due to one of ``left`` trainings. True if it ran short."""
+    def _train(
+        self, net: Classifier, images: Images, epochs: int, what: str, deadline: float | None
+    ) -> bool:
+        """Train from fresh weights. True if the deadline shortened the schedule."""
         clock, options = self.objective.clock, self.options
-        deadline = share_of(clock.training_ends(self.winner), left)
         expected = clock.seconds_for(epochs * len(images), self.winner)
-        expected = min(expected, (deadline or math.inf) - time.time())
-        with self.display.waiting(f"Training {what} for {epochs} epochs", expected):
+        if deadline is not None:
+            deadline = max(deadline, time.time() + self._least_seconds)
+            expected = min(expected, deadline - time.time())
+        with self.display.waiting(f"Training {what} to epoch {epochs}", expected):
             fit(
                 net,
                 images,
@@ -88,14 +117,18 @@ class Final:
             )
         return deadline is not None and time.time() >= deadline
 
-    def _cross_validate(self, net: Classifier, epochs: int) -> dict[str, list[float]] | None:
+    def _cross_validate(
+        self, net: Classifier, epochs: int, end: float
+    ) -> dict[str, list[float]] | None:
         if not (count := self.options.folds):
             return None
         scores: dict[str, list[float]] = {}
         for done, (train, held) in enumerate(
             folds(self.images.train, count, seed=self.options.seed)
         ):
-            self._train(net, train, epochs, f"fold {done + 1} of {count}", count - done)
+            self._train(
+                net, train, epochs, f"fold {done + 1} of {count}", share_of(end, count - done)
+            )
             right = predict(net, held.pixels, self.options.device).argmax(axis=1) == held.labels
             for kind, score in {"accuracy": right.mean(), **self._owner_only(net, held)}.items():
                 scores.setdefault(kind, []).append(float(score))

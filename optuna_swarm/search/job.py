@@ -106,8 +106,7 @@ class _Worker:
     def wait_for_turn(self) -> bool:
         """Whether to start a trial. While others run the last ones, stay in case they die."""
         while not self.leave.is_set():
-            self.storage.retry_orphans(self.study)
-            trials = self.study.get_trials(deepcopy=False)
+            trials = self.storage.retry_orphans(self.study)
             if self.watch:
                 self.watch(trials)
             running = sum(trial.state == TrialState.RUNNING for trial in trials)
@@ -142,6 +141,8 @@ class _Worker:
 
     def is_surplus(self, trial: optuna.Trial) -> bool:
         """Whether another worker saw the last free place when we did, and took it first."""
+        if trial.number < self.job.trials:
+            return False
         earlier = [t for t in self.study.get_trials(deepcopy=False) if t.number < trial.number]
         return sum(has_outcome(t) or not t.state.is_finished() for t in earlier) >= self.job.trials
 
@@ -154,7 +155,9 @@ class _Worker:
             return math.nan
         if math.isnan(value):
             trial.set_user_attr(ERROR, "The objective returned NaN.")
-        if self.study.get_trials(deepcopy=False)[trial.number].state.is_finished():
+        if self.storage.get_trial(
+            self.storage.trial_id(self.study, trial.number)
+        ).state.is_finished():
             raise _Abandoned
         return value
 

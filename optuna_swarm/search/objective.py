@@ -142,7 +142,7 @@ class OwnerOnlyObjective(Objective):
     def divide(self, trial: BaseTrial) -> Pair:
         return suggest_split(trial, self.images, ranges=self.ranges, seed=self.seed)
 
-    def _twin(self, *_: Any) -> None:  # type: ignore[override]
+    def _twin(self, *_: Any) -> None:
         return None
 
     def _score(self, trial: optuna.Trial, net: Any, deadline: float) -> tuple[float, Any]:

@@ -5,10 +5,10 @@ import shlex
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import optuna
 from optuna import pruners, samplers
 
@@ -113,7 +113,9 @@ class Options:
             check_choice("pruner", self.pruner, PRUNERS)
         for name, least in _LEAST.items():
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, Integral) and least <= value < 2**32):
+            if isinstance(value, np.integer):  # JSON, and so a study, takes no NumPy numbers
+                object.__setattr__(self, name, value := int(value))
+            if value is not None and not (isinstance(value, int) and least <= value < 2**32):
                 raise ValueError(f"{name}={value!r} is unusable. Pass a whole number from {least}.")
         for name in ("timeout", "max_operations"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:

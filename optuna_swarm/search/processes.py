@@ -6,6 +6,7 @@ Each reads its job from standard input, and leaves when that pipe closes: none o
 
 import _thread
 import contextlib
+import gc
 import os
 import pickle
 import subprocess
@@ -64,8 +65,11 @@ def _interrupt_when_dismissed() -> None:
 def _serve() -> None:
     message = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_interrupt_when_dismissed, daemon=True).start()
+    gc.disable()  # this may load PyTorch, which collecting slows by a third
     job, threads = pickle.loads(message)
     del message
+    gc.freeze()
+    gc.enable()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     if job.prepare:
         job.prepare(threads)

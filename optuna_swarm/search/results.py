@@ -12,11 +12,9 @@ from PIL import Image
 from scipy.stats import binomtest
 
 from ..data import Images
-from .protocols import sample
 
 FORMAT = 1
 MISREAD_SHOWN = 24
-BASELINE_IMAGES = (100_000, 2000)  # most training and test images that nearest neighbour compares
 
 
 @dataclass(frozen=True)
@@ -115,7 +113,6 @@ def judge(test: Images, guesses: NDArray[np.intp]) -> dict[str, Any]:
 
 def nearest_neighbour(train: Images, test: Images) -> dict[str, Any]:
     """Score the label of the nearest training image, by Euclidean distance between pixels."""
-    train, test = sample(train, BASELINE_IMAGES[0], 0), sample(test, BASELINE_IMAGES[1], 0)
     queries = _rows(test.pixels)
     nearest, guesses = np.full(len(test), np.inf), np.zeros(len(test), int)
     for start in range(0, len(train), 4096):

@@ -11,7 +11,7 @@ from typing import Any
 import optuna
 import sqlalchemy
 from optuna.exceptions import ExperimentalWarning, StorageInternalError
-from optuna.trial import TrialState
+from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy import URL
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
@@ -102,22 +102,25 @@ class SharedStorage(optuna.storages.RDBStorage):
         with contextlib.suppress(StorageInternalError):
             super().record_heartbeat(trial_id)
 
-    def retry_orphans(self, study: optuna.Study) -> None:
-        """Fail the trials whose workers died, and queue each of them once more.
+    def trial_id(self, study: optuna.Study, number: int) -> int:
+        study_id = self.get_study_id_from_name(study.study_name)
+        return self.get_trial_id_from_study_id_trial_number(study_id, number)
+
+    def retry_orphans(self, study: optuna.Study) -> list[FrozenTrial]:
+        """Fail the trials whose workers died, queue each once more, and return all trials.
 
         Optuna never suspects a trial that was killed before its first heartbeat. So every trial
         that we have watched for a grace period is lent one beat, which starts its clock.
         """
         with _stable():
             optuna.storages.fail_stale_trials(study)
-        for trial in study.get_trials(deepcopy=False, states=[TrialState.RUNNING]):
+        trials = study.get_trials(deepcopy=False)
+        for trial in (trial for trial in trials if trial.state == TrialState.RUNNING):
             watched = time.time() - self._first_seen.setdefault(trial.number, time.time())
             if watched > (self.grace_period or 0) + 1:  # SQLite's clock has whole seconds
                 self._first_seen[trial.number] = math.inf
-                study_id = self.get_study_id_from_name(study.study_name)
-                self.record_heartbeat(
-                    self.get_trial_id_from_study_id_trial_number(study_id, trial.number)
-                )
+                self.record_heartbeat(self.trial_id(study, trial.number))
+        return trials
 
 
 @contextlib.contextmanager

@@ -223,6 +223,12 @@ def test_a_timeout_cuts_the_search_and_the_final_training_short(glyphs, quick):
     assert 1 <= result.trials < 10**6
 
 
+def test_a_winner_with_no_time_left_still_trains_as_long_as_its_trial(glyphs, quick):
+    quick |= {"trials": 1, "epochs": 30, "final_epochs": None}
+    search("sign-cnn", glyphs(90), final=False, **quick)
+    assert search("sign-cnn", glyphs(90), timeout=0.001, **quick).test_accuracy > 0.8
+
+
 def test_callbacks_can_stop_a_search(glyphs, quick):
     quick |= {"trials": 9, "callbacks": [EarlyStopping(target=0)], "final": False}
     assert search("sign-cnn", glyphs(60), **quick).trials == 1
