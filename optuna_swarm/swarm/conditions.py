@@ -1,0 +1,89 @@
+"""Infer which parameters switch which others on, from the trials that asked for them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .space import Array, Space
+
+FEW_LEVELS = 32  # A parent with more values than this could explain one absence by chance...
+WITNESSES = 4  # ...so it must explain this many.
+RETIRED_AFTER = 10  # Unexplained absences in a row that show the objective has dropped a name.
+
+
+@dataclass(frozen=True)
+class Switch:
+    """Values of one parent at which a parameter was never asked for."""
+
+    parent: int
+    below: float
+    above: float
+    among: Array
+
+    def off(self, points: Array) -> Array:
+        """Say where it is off: at those values, and wherever the parent is absent (NaN)."""
+        x = points[:, self.parent]
+        return ~((x > self.below) & (x < self.above)) | (x[:, None] == self.among).any(axis=1)
+
+
+class Conditions:
+    """The switches that explain ``asked``: (trials, dimensions), NaN where not asked for."""
+
+    def __init__(self, space: Space, asked: Array) -> None:
+        self._rules: list[tuple[list[int], list[Switch] | None]] = []
+        present = ~np.isnan(asked)
+        if present.all():
+            return
+        counts = present.sum(axis=0)
+        together: dict[bytes, list[int]] = {}
+        # A parent is present more often than its children, so this order puts it first.
+        for column in np.argsort(-counts, kind="stable"):
+            if 0 < counts[column] < len(asked):
+                together.setdefault(present[:, column].tobytes(), []).append(column)
+        for children in together.values():
+            self._rules.append((children, _explain(space, asked, children)))
+
+    def mask(self, points: Array) -> Array:
+        """Return ``points`` with NaN for the coordinates that the objective would not ask for."""
+        if self._rules:
+            points = points.copy()
+        for children, switches in self._rules:
+            if switches is None:
+                points[:, children] = np.nan
+            for switch in switches or ():
+                points[np.flatnonzero(switch.off(points))[:, None], children] = np.nan
+        return points
+
+
+def _explain(space: Space, asked: Array, children: list[int]) -> list[Switch] | None:
+    """Greedily pick the switches that cover the children's absences; None if they are retired."""
+    present = ~np.isnan(asked[:, children[0]])
+    on, absent = asked[present], np.flatnonzero(~present)
+    parents = np.isnan(on).sum(axis=0) == 0
+    parents[children] = False
+    few = space.levels <= FEW_LEVELS
+    switches = []
+    for pool, needed in ((parents & few, 1), (parents & ~few, WITNESSES)):
+        while len(absent) >= needed and pool.any():
+            off = asked[absent]
+            options = [
+                _switch(space, p, on[:, p], off[:, p]) for p in np.flatnonzero(pool).tolist()
+            ]
+            covered = np.array([option.off(off) for option in options])
+            best = covered.sum(axis=1).argmax()
+            if covered[best].sum() < needed:
+                break
+            switches.append(options[best])
+            absent = absent[~covered[best]]
+    retired = (absent > np.flatnonzero(present)[-1]).sum() >= RETIRED_AFTER
+    return None if retired else switches
+
+
+def _switch(space: Space, parent: int, on: Array, off: Array) -> Switch:
+    if space.categorical[parent]:
+        return Switch(parent, -np.inf, np.inf, np.array(list(set(off[off >= 0]) - set(on))))
+    below = off[off < on.min()].max(initial=-np.inf)
+    above = off[off > on.max()].min(initial=np.inf)
+    return Switch(parent, below, above, np.empty(0))

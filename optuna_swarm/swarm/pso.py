@@ -1,0 +1,38 @@
+"""Particle swarm optimisation with inertia (Shi and Eberhart, 1998)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .rule import Rule, View
+from .space import Array, Space
+
+
+@dataclass(frozen=True)
+class PSO(Rule):
+    """A particle remembers its velocity. The defaults are Clerc's constriction constants."""
+
+    name = "pso"
+    inertia: float = 0.7298
+    cognitive: float = 1.49618
+    social: float = 1.49618
+
+    def velocity(self, x: Array, v: Array, own_best: Array, leader: Array, draws: Array) -> Array:
+        """Return v' = w v + c1 r1 (own_best - x) + c2 r2 (leader - x).
+
+        ``draws`` stacks r1 and r2: uniform on [0, 1), one a coordinate.
+        """
+        r1, r2 = draws
+        homeward = self.cognitive * r1 * (own_best - x)
+        onward = self.social * r2 * (leader - x)
+        return self.inertia * v + homeward + onward
+
+    def widths(self, space: Space) -> Array:
+        return np.ones(len(space), int)
+
+    def move(self, view: View, space: Space, rng: np.random.Generator) -> tuple[Array, Array]:
+        draws = rng.random((2, *view.position.shape))
+        v = self.velocity(view.position, view.memory, view.own_best, view.leaders[0], draws)
+        return view.position + v, v

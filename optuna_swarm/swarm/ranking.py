@@ -1,0 +1,70 @@
+"""Put trials in order: feasible first, then least violation, then lowest loss."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .space import Array
+
+
+def rank(losses: Array, violation: Array, eligible: Array, rng: np.random.Generator) -> Array:
+    """Return each trial's place from 0, earliest first among ties; infinity if not ``eligible``.
+
+    ``losses`` is (trials, objectives). With several objectives, first place goes to a point drawn
+    from the Pareto front, and the others follow by how far they fall short of it.
+    """
+    places = np.full(len(losses), np.inf)
+    rows = np.flatnonzero(eligible)
+    if len(rows):
+        losses, violation = losses[rows], violation[rows]
+        key = losses[:, 0] if losses.shape[1] == 1 else _shortfall(losses, violation, rng)
+        places[rows[np.lexsort((key, violation))]] = np.arange(len(rows))
+    return places
+
+
+def pareto_front(losses: Array) -> Array:
+    """Return the rows that no other row dominates, one for each distinct point."""
+    left = np.lexsort(losses.T[::-1])
+    if losses.shape[1] == 2:
+        second = losses[left, 1]
+        return left[second < np.minimum.accumulate(np.append(np.inf, second))[:-1]]
+    front = []
+    while len(left):
+        front.append(left[0])
+        left = left[(losses[left] < losses[left[0]]).any(axis=1)]
+    return np.array(front, int)
+
+
+def crowding(front: Array) -> Array:
+    """Return the room around each point (Deb et al., 2002). An end gets twice the widest gap."""
+    order = front.argsort(axis=0, kind="stable")
+    ordered = np.take_along_axis(front, order, axis=0) / span(front)
+    gaps = np.zeros_like(front)
+    gaps[1:-1] = ordered[2:] - ordered[:-2]
+    gaps[[0, -1]] = 2 * gaps.max() or 1.0
+    return np.bincount(order.ravel(), gaps.ravel())
+
+
+def estimate_final(reported: Array, peers_reported: Array, peers_final: Array) -> Array:
+    """Estimate where pruned trials would have ended, from finished ones seen at the same step.
+
+    A report maps to the final loss of equal rank. Past the worst peer, the gap carries over.
+    No estimate beats the best peer.
+    """
+    early, final = np.sort(peers_reported), np.sort(peers_final)
+    return np.interp(reported, early, final) + np.maximum(reported - early[-1], 0)
+
+
+def _shortfall(losses: Array, violation: Array, rng: np.random.Generator) -> Array:
+    """Draw a target from the front, favouring sparse parts, and measure each trial against it."""
+    archive = losses[violation == violation.min()]
+    front = archive[pareto_front(archive)]
+    room = crowding(front)
+    gaps = (losses - rng.choice(front, p=room / room.sum())) / span(front)
+    return gaps.max(axis=1) + 1e-9 * gaps.clip(0).sum(axis=1)
+
+
+def span(points: Array) -> Array:
+    """Return each objective's range, or 1 where it has none."""
+    ranges = np.ptp(points, axis=0)
+    return np.where(ranges > 0, ranges, 1.0)

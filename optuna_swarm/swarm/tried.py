@@ -1,0 +1,71 @@
+"""Keep proposals away from the points that earlier trials cover."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from .space import Array, Space
+
+SAME = 1e-10  # Coordinates closer than this differ only by rounding.
+
+
+@dataclass(frozen=True)
+class Tried:
+    """One box a trial, (trials, dimensions): any proposal inside it would repeat that trial.
+
+    A box is a point, except that it spans the coordinates that the trial did not ask for.
+    A NaN side contains nothing.
+    """
+
+    lower: Array
+    upper: Array
+
+    def untried(self, points: Array) -> Iterator[int]:
+        """Yield the indices of the untried ``points`` in order, checking only as far as needed."""
+        start, size = 0, 1
+        while start < len(points):
+            batch = points[start : start + size]
+            rows, boxes = np.nonzero(self._inside(batch[:, :1], slice(None), 0))
+            repeats = rows[self._inside(batch[rows], boxes, slice(None)).all(axis=1)]
+            yield from (start + i for i in sorted(set(range(len(batch))) - set(repeats.tolist())))
+            start, size = start + size, min(8 * size, 64)
+
+    def find_gap(self, space: Space, near: Array, free: Array) -> Array | None:
+        """Search the ``free`` dimensions exhaustively for an untried point, outwards from ``near``.
+
+        Returns None if the space is used up.
+        """
+
+        def descend(point: Array, boxes: Array, left: Array) -> Array | None:
+            if not len(boxes):
+                return point
+            bounded = (self.upper[boxes] - self.lower[boxes] != np.inf) & left
+            if not bounded.any(axis=1).all():
+                return None
+            axis = int(bounded.sum(axis=0).argmax())
+            for moved in _outwards(space, point, axis, len(boxes) + 1):
+                rest = boxes[self._inside(moved[axis], boxes, axis)]
+                found = descend(moved, rest, left & (np.arange(len(space)) != axis))
+                if found is not None:
+                    return found
+            return None
+
+        reachable = (self._inside(near, slice(None), slice(None)) | free).all(axis=1)
+        return descend(near, np.flatnonzero(reachable), free)
+
+    def _inside(self, x: Array, boxes: Array | slice, axes: int | slice) -> Array:
+        return (x >= self.lower[boxes, axes] - SAME) & (x <= self.upper[boxes, axes] + SAME)
+
+
+def _outwards(space: Space, point: Array, axis: int, reach: int) -> Array:
+    """Return ``point`` and up to ``reach`` neighbours on each side along an axis, nearest first."""
+    values = np.tile(space.to_values(point), (2 * reach + 1, 1))
+    stride = space.step[axis] or 1e-3 * (space.high[axis] - space.low[axis])
+    values[:, axis] += stride * np.arange(-reach, reach + 1)
+    line = np.unique(space.to_unit(space.round(values))[:, axis])
+    points = np.tile(point, (len(line), 1))
+    points[:, axis] = line[np.argsort(np.abs(line - point[axis]), kind="stable")]
+    return points
