@@ -136,6 +136,8 @@ class Comparison:
 
     def verdict(self) -> str:
         """Return the finding in plain words: the best sampler against the baseline."""
+        if len(self.curves) == 1:
+            return f"Only {self.baseline} ran, so there is nothing to compare it with."
         name, score = max(self.scores().items(), key=lambda item: (item[1].wins, item[1].speedup))
         seeds = min(len(self.curves[name]), len(self.curves[self.baseline]))
         pair = f"{name} and {self.baseline}"
@@ -193,9 +195,9 @@ def _checked(curves: Mapping[str, ArrayLike]) -> dict[str, np.ndarray]:
     arrays = {name: np.asarray(runs, dtype=float) for name, runs in curves.items()}
     shapes = {name: array.shape for name, array in arrays.items()}
     tables = all(array.ndim == 2 and array.size for array in arrays.values())
-    if len(arrays) < 2 or not tables or len({shape[1] for shape in shapes.values()}) > 1:
+    if not arrays or not tables or len({shape[1] for shape in shapes.values()}) > 1:
         raise ValueError(
-            "A comparison needs two samplers or more, each with curves shaped (seeds, trials) "
+            "A comparison needs samplers, each with curves shaped (seeds, trials) "
             f"over the same number of trials, but got {shapes}."
         )
     return arrays

@@ -26,8 +26,8 @@ def line_up(samplers: Entrants, baselines: Entrants) -> tuple[dict[str, Factory]
     ]
     for name, rival in zip(names, rivals.values(), strict=True):
         entrants.setdefault(name, rival)
-    if len(entrants) < 2:
-        raise ValueError(f"Comparing takes two samplers or more, but got {list(entrants)}.")
+    if not entrants:
+        raise ValueError("There is nothing to compare. Pass samplers, such as [PSOSampler].")
     return {name: _factory(name, entrant) for name, entrant in entrants.items()}, names
 
 

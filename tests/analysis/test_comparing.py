@@ -221,7 +221,7 @@ def test_a_named_comparison_refuses_to_resume_under_other_rules(change, message)
         ({"direction": "up"}, "direction='up'"),
         ({"direction": ["minimize"] * 2}, "Pass curve="),
         ({"samplers": ["pso"]}, "'pso'.*Pass a sampler class"),
-        ({"baselines": []}, "two samplers or more"),
+        ({"samplers": [], "baselines": []}, "nothing to compare"),
         ({"storage": InMemoryStorage(), "n_jobs": 2}, "cannot share"),
     ],
 )
