@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint
+.PHONY: demo test test-slow test-oldest lint
 
 demo: .venv/demo.installed
 	$(BIN)/optuna-swarm demo
@@ -11,6 +11,13 @@ test: .venv/dev.installed
 
 test-slow: .venv/dev.installed
 	$(BIN)/pytest -n 2 -m slow --nbmake tests notebooks
+
+# The samplers from a wheel, on the oldest Optuna that pyproject.toml admits.
+test-oldest: .venv/dev.installed
+	rm -rf dist
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
+	$(BIN)/python -m pip install --quiet --no-deps --target dist/site dist/*.whl "optuna==5.0.0"
+	PYTHONPATH=dist/site $(BIN)/pytest -n 2 -o pythonpath="dist/site ." tests/samplers
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .
