@@ -64,9 +64,13 @@ class Preprocessing:
     dark_ink: bool = False
 
     @classmethod
-    def fit(cls, pictures: Pictures, style: ImageStyle) -> Self:
-        """Choose the median size, bounded by the style, from an even sample of ``pictures``."""
-        sample = np.linspace(0, len(pictures) - 1, min(len(pictures), _SAMPLE)).astype(int)
+    def fit(cls, pictures: Pictures, style: ImageStyle, kept: NDArray | None = None) -> Self:
+        """Choose the median size, bounded by the style, from an even sample of ``pictures``.
+
+        With the mask ``kept``, the other pictures have no say.
+        """
+        among = np.arange(len(pictures)) if kept is None else np.flatnonzero(kept)
+        sample = among[np.linspace(0, len(among) - 1, min(len(among), _SAMPLE)).astype(int)]
         heights, widths, tinted, light_edge = np.array([_look(pictures[at]) for at in sample]).T
         size = np.median([heights, widths], axis=1)
         if style.keep_aspect:

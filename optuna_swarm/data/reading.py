@@ -19,7 +19,7 @@ from .part import Part
 from .pixels import Pixels, square_shape
 from .preprocessing import ImageStyle, Preprocessing
 from .sources import Source, as_path, open_source
-from .splits import check_classes
+from .splits import check_classes, held_out
 from .tables import read_table
 
 _logger = logging.getLogger(__name__)
@@ -29,11 +29,15 @@ _DEFAULT_STYLE = ImageStyle()
 
 @dataclass(frozen=True)
 class Dataset:
-    """Prepared images. ``test`` shares the training classes, and is None if none were given."""
+    """Prepared images. ``test`` shares the training classes, and is None if there are none.
+
+    ``held_out`` says that the test images were not given, but set aside by ``test_share``.
+    """
 
     train: Images
     test: Images | None
     preprocessing: Preprocessing
+    held_out: bool = False
 
 
 def read(
@@ -42,6 +46,8 @@ def read(
     *,
     test: Source | None = None,
     groups: Groups | None = None,
+    test_share: float | None = None,
+    seed: int = 0,
 ) -> Dataset:
     """Read, check and prepare labelled images.
 
@@ -52,11 +58,12 @@ def read(
         test: Test images, in any of those forms. By default, the source's own test part.
         groups: The signer or writer of each training image: one value an image, a mapping
             from file name or row number to group, or a CSV of either.
+        test_share, seed: Where there are no test images, `split` sets this share aside.
 
     Raises:
         DataError: Naming the file, row or class that cannot be used.
     """
-    training, testing = _divide(open_source(source, skip=as_path(test)))
+    training, testing = _divide(open_source(source, skip=as_path(test)), tested=test is not None)
     if test is not None:
         given, its_test = _divide(open_source(test))
         testing = its_test or given
@@ -65,8 +72,11 @@ def read(
     check_classes(train)
     if groups is not None:
         train = replace(train, groups=read_groups(groups, train.names))
-    held = _labelled(testing, preprocessing, train.classes) if testing else None
-    if held is not None and len(held) == len(train) and np.array_equal(held.pixels, train.pixels):
+    if not testing:
+        data = Dataset(train, None, preprocessing)
+        return data if test_share is None else _set_aside(data, training, style, test_share, seed)
+    held = _labelled(testing, preprocessing, train.classes)
+    if np.array_equal(held.pixels, train.pixels):
         _logger.warning("The test images are the training images, so their score means little.")
     return Dataset(train, held, preprocessing)
 
@@ -91,11 +101,24 @@ def digits() -> Images:
     return _labelled([table], Preprocessing(28, 28, 1))
 
 
-def _divide(parts: list[Part]) -> tuple[list[Part], list[Part]]:
+def _set_aside(
+    data: Dataset, parts: Sequence[Part], style: ImageStyle, share: float, seed: int
+) -> Dataset:
+    """Hold out test images, then settle the preprocessing again without them."""
+    images, held = data.train, held_out(data.train, share, seed=seed)
+    masks = np.split(~held, np.cumsum([len(part.names) for part in parts])[:-1])
+    part, kept = next(pair for pair in zip(parts, masks, strict=True) if pair[1].any())
+    preprocessing = Preprocessing.fit(part.pictures, style, kept)
+    if preprocessing != data.preprocessing:
+        images = replace(images, pixels=_pixels(parts, preprocessing))
+    return Dataset(images.take(~held), images.take(held), preprocessing, held_out=True)
+
+
+def _divide(parts: list[Part], *, tested: bool = False) -> tuple[list[Part], list[Part]]:
     """Return the training parts and the test parts.
 
     A search makes its own validation split. So a validation part joins the training images
-    when there is a test part too, and is the test part otherwise.
+    when there is a test part too, or the set is ``tested`` on others. Otherwise it is the test.
     """
     train = [part for part in parts if part.role == "train"]
     unnamed = [part for part in parts if part.role is None]
@@ -110,7 +133,7 @@ def _divide(parts: list[Part]) -> tuple[list[Part], list[Part]]:
         if part.labels is None:
             _logger.warning("%s has no labels, so it cannot serve as the test set.", part.origin)
     test = [part for part in test if part.labels is not None]
-    return (train + validation, test) if test else (train, validation)
+    return (train + validation, test) if test or tested else (train, validation)
 
 
 def _labelled(

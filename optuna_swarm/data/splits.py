@@ -7,12 +7,15 @@ order, each to the part that is furthest behind in the unit's classes.
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from .duplicates import families, merge
 from .errors import DataError
 from .images import Images
 from .labels import Indices
+
+Mask = NDArray[np.bool_]
 
 
 def split(images: Images, share: float, *, seed: int = 0) -> tuple[Images, Images]:
@@ -21,13 +24,20 @@ def split(images: Images, share: float, *, seed: int = 0) -> tuple[Images, Image
     Groups and near-duplicates stay on one side, so a score on ``held_out`` speaks of new
     images. Every class appears in ``rest``, and in ``held_out`` unless groups forbid it.
     """
+    held = held_out(images, share, seed=seed)
+    return images.take(~held), images.take(held)
+
+
+def held_out(images: Images, share: float, *, seed: int = 0) -> Mask:
+    """Mark the images that `split` holds out."""
     return _hold_out(images, _units(images), share, seed)
 
 
 def random_split(images: Images, share: float, *, seed: int = 0) -> tuple[Images, Images]:
     """Return (rest, held_out) as the papers do: stratified, and blind to groups and copies."""
     check_classes(images)
-    return _hold_out(images, np.arange(len(images)), share, seed)
+    held = _hold_out(images, np.arange(len(images)), share, seed)
+    return images.take(~held), images.take(held)
 
 
 def folds(images: Images, k: int, *, seed: int = 0) -> list[tuple[Images, Images]]:
@@ -65,12 +75,11 @@ def check_classes(images: Images) -> None:
         )
 
 
-def _hold_out(images: Images, units: Indices, share: float, seed: int) -> tuple[Images, Images]:
+def _hold_out(images: Images, units: Indices, share: float, seed: int) -> Mask:
     if not 0 < share < 1:
         raise DataError(f"share={share} is no fraction. Pass a number between 0 and 1.")
     tally = _tally(images, units)
-    held = _spread(tally, _deal(tally, [1 - share, share], seed), 2, needy=0)[units] == 1
-    return images.take(~held), images.take(held)
+    return _spread(tally, _deal(tally, [1 - share, share], seed), 2, needy=0)[units] == 1
 
 
 def _units(images: Images) -> Indices:

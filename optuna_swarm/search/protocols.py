@@ -10,6 +10,7 @@ from .recipes import RECIPES
 
 Pair = tuple[Images, Images]  # (training, scored)
 
+TEST_SHARE = 0.2
 VALIDATION_SHARE = 0.2
 MODULAR_FOLDS = 3  # a person has few images, so each of them must take a turn at validating
 
@@ -30,24 +31,27 @@ def divide(options: Options) -> Division:
     """Read the images, and set the test images aside before anything is chosen."""
     recipe, share, seed = RECIPES[options.recipe], options.test_share, options.seed
     style = (options.paper and recipe.paper.style) or recipe.style
-    data = read(options.data, style, test=options.test, groups=options.groups)
-    train, test = data.train, data.test
+    given = {"test": options.test, "groups": options.groups}
     if _chooses_on_test_images(options):
-        if options.groups is not None:
-            raise ValueError("This paper splits at random. Leave out groups, or the protocol.")
-        if not recipe.modular:
-            return Division(*random_split(_pool(data), share or 0.3, seed=seed), data.preprocessing)
-        if share:
-            raise ValueError(
-                "The modular paper searches its split. In place of test_share, "
-                "give a range such as training_share=0.2:0.5."
-            )
-        return Division(_pool(data), None, data.preprocessing)
-    if test is None:
-        train, test = split(train, share or 0.2, seed=seed)
-    elif share:
-        raise ValueError(f"There are {len(test):,} test images already. Leave out test_share.")
-    return Division(train, test, data.preprocessing)
+        return _divide_as_published(read(options.data, style, **given), options)
+    data = read(options.data, style, **given, test_share=share or TEST_SHARE, seed=seed)
+    if share and data.test and not data.held_out:
+        raise ValueError(f"There are {len(data.test):,} test images already. Leave out test_share.")
+    return Division(data.train, data.test, data.preprocessing)
+
+
+def _divide_as_published(data: Dataset, options: Options) -> Division:
+    if options.groups is not None:
+        raise ValueError("This paper splits at random. Leave out groups, or the protocol.")
+    if not RECIPES[options.recipe].modular:
+        pair = random_split(_pool(data), options.test_share or 0.3, seed=options.seed)
+        return Division(*pair, data.preprocessing)
+    if options.test_share:
+        raise ValueError(
+            "The modular paper searches its split. In place of test_share, "
+            "give a range such as training_share=0.2:0.5."
+        )
+    return Division(_pool(data), None, data.preprocessing)
 
 
 def validation_pairs(options: Options, images: Division, limit: int) -> list[Pair]:

@@ -80,8 +80,9 @@ def test_train_and_test_folders_make_a_pair(photos, train, test):
 
 
 def test_a_validation_folder_joins_training_when_there_is_a_test_folder(photos):
-    data = read(photos(*classes("train/"), *classes("valid/"), *classes("test/", count=1)))
-    assert (len(data.train), len(data.test)) == (8, 2)
+    folder = photos(*classes("train/"), *classes("valid/"), *classes("test/", count=1))
+    for data in (read(folder), read(folder, test=folder / "test")):
+        assert (len(data.train), len(data.test)) == (8, 2)
 
 
 @pytest.mark.parametrize("loose", ["test/x.png", "test/test/x.png"])

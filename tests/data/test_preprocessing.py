@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from optuna_swarm.data import DataError, ImageStyle, Preprocessing, read, read_unlabelled
+from optuna_swarm.data import DataError, ImageStyle, Preprocessing, read, read_unlabelled, split
 
 GLYPHS = ImageStyle(max_side=8, keep_aspect=True, binarize=True)
 STYLES = [ImageStyle(), GLYPHS, ImageStyle(20, colour=False), ImageStyle(9, keep_aspect=True)]
@@ -106,6 +106,18 @@ def test_test_images_change_nothing_about_training(noise, style):
     assert tested.train.fingerprint() == alone.train.fingerprint()
     assert tested.test.shape == alone.train.shape
     assert tested.test.labels.tolist() == [1] * 9
+
+
+def test_images_that_are_set_aside_have_no_say_in_the_preprocessing(noise):
+    pictures, labels = list(noise(10, 8, 8)), list("ab" * 5)
+    rest, held = split(read((pictures, labels)).train, 0.2, seed=3)
+    pictures[int(held.names[0]) - 1] = noise(8, 8, 3)
+
+    data = read((pictures, labels), test_share=0.2, seed=3)
+    assert read((pictures, labels)).preprocessing.channels == 3
+    assert data.preprocessing.channels == 1
+    assert data.train.fingerprint() == rest.fingerprint()
+    assert data.test.names.tolist() == held.names.tolist()
 
 
 def test_a_set_past_the_size_limit_is_refused_before_it_is_decoded(noise):
