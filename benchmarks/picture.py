@@ -38,7 +38,7 @@ def figure() -> go.Figure:
     return go.Figure(lines).update_layout(
         template="plotly_white",
         title="Runs that have reached TPE's median result at 100 trials",
-        title_subtitle_text=f"{tasks} tasks that the samplers were not tuned on, {SEEDS} seeds each",
+        title_subtitle_text=f"{tasks} tasks not used for tuning, {SEEDS} seeds each",
         xaxis_title="Trials",
         yaxis={"tickformat": ".0%", "range": [0, 1]},
         font_size=14,

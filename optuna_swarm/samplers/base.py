@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import zlib
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -100,8 +101,9 @@ class SwarmSampler(BaseSampler):
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
         with self._lock:
-            fresh = search_space is self._offer and self._history
-            history = fresh or self._read(study)
+            history = self._history
+            if history is None or search_space is not self._offer:
+                history = self._read(study)
             known, withheld = history.distributions(), {}
             if isinstance(search_space, _Offer):
                 withheld = {
@@ -163,11 +165,15 @@ class SwarmSampler(BaseSampler):
         held = held | history.enqueued(history.trials[number])
         held |= {n: trial.distributions[n].to_internal_repr(v) for n, v in trial.params.items()}
         pinned = space.to_unit(np.array([held.get(name, np.nan) for name in names], float))
+        pinned = pinned.clip(-1, 2)  # An enqueued value can be anything, infinity included.
         memory = self._memory(history, number, rule.widths(space))
         fitted, rng = history.fitted(), np.random.default_rng([self._seed, number])
+        earlier = record.load(history.trials[number])
         for _ in range(ATTEMPTS):
             with one_thread():
                 proposal = self._swarm.propose(number, evidence, memory, fitted, pinned, rng)
+            if earlier and earlier.names == names:  # Replacing a record must not lose its fit.
+                proposal = replace(proposal, fitted=proposal.fitted or earlier.fitted)
             stored = record.dump(number, names, space, rule, proposal)
             optuna_private.write_attrs(study, trial, {record.KEY: stored}, self._labels(trial))
             # Storages cannot compare and set, so check that no other worker took the same point.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,10 @@ from threadpoolctl import ThreadpoolController
 
 # The limit is process-wide: two overlapping uses could restore each other's limit of one.
 _LOCK = threading.Lock()
+if hasattr(os, "register_at_fork"):  # A child forked in mid-proposal would wait for ever.
+    os.register_at_fork(
+        before=_LOCK.acquire, after_in_parent=_LOCK.release, after_in_child=_LOCK.release
+    )
 
 
 @contextmanager

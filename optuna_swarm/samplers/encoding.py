@@ -52,6 +52,17 @@ def to_param(distribution: BaseDistribution, value: float) -> Any:
     return distribution.to_external_repr(float(value))
 
 
+def has_twins(distribution: BaseDistribution) -> bool:
+    """Say whether two of a distribution's choices compare equal."""
+    choices = getattr(distribution, "choices", ())
+    return any(distribution.to_internal_repr(choice) != i for i, choice in enumerate(choices))
+
+
+def is_twin(distribution: BaseDistribution, index: float, param: Any) -> bool:
+    """Say whether the choice at ``index`` equals ``param``."""
+    return param in getattr(distribution, "choices", ())[round(index) :][:1]
+
+
 def widen(distribution: BaseDistribution, low: float, high: float) -> BaseDistribution:
     """Stretch a numeric range towards ``low`` and ``high``, keeping its grid."""
     if not isinstance(distribution, FloatDistribution | IntDistribution):

@@ -31,6 +31,7 @@ class History:
         self._witness: FrozenTrial | None = None
         self._latest: dict[str, tuple[int, BaseDistribution]] = {}
         self._reranged: set[str] = set()
+        self._twinned: set[str] = set()
         self._fit: tuple[int, record.Record] | None = None
         self._space: tuple[dict[str, BaseDistribution], Space] = {}, encoding.to_space([])
 
@@ -97,8 +98,13 @@ class History:
         for name in self._reranged:
             column = self._params.column[name]
             value, low, high, _ = cells[:, :, column]
-            floored[:, column] = (value == low) & (low > np.fmin.accumulate(low))
-            capped[:, column] = (value == high) & (high < np.fmax.accumulate(high))
+            # A range that keeps changing follows another parameter. One that was merely widened
+            # says nothing about the values beyond its old ends.
+            follows = np.diff(self._used(name)[[LOW, HIGH]]).any(axis=0).sum() > 2
+            floor = np.nanmin(low) if follows else np.fmin.accumulate(low)
+            cap = np.nanmax(high) if follows else np.fmax.accumulate(high)
+            floored[:, column] = (value == low) & (low > floor)
+            capped[:, column] = (value == high) & (high < cap)
         states = self._outcomes.states(count)
         return Evidence(
             space,
@@ -126,6 +132,8 @@ class History:
             value = distribution.to_internal_repr(trial.params[name])
             rows.append((value, *encoding.bounds(distribution)))
             number, latest = self._latest.get(name, (-1, distribution))
+            if number < 0 and encoding.has_twins(distribution):
+                self._twinned.add(name)
             if latest != distribution:
                 self._reranged.add(name)
                 latest = distribution if trial.number > number else latest
@@ -138,6 +146,11 @@ class History:
         plan = {}
         if stored := record.load(trial):
             plan = dict(zip(stored.names, stored.plan.tolist(), strict=True))
+            for name in self._twinned & plan.keys() & trial.params.keys():
+                # Optuna stores the first of two equal choices, such as 1 and 1.0, for either.
+                if encoding.is_twin(trial.distributions[name], plan[name], trial.params[name]):
+                    cell = VALUE, trial.number, self._params.column[name]
+                    self._params.cells[cell] = round(plan[name])
             if stored.fitted and (not self._fit or trial.number >= self._fit[0]):
                 self._fit = trial.number, stored
         if not trial.state.is_finished():

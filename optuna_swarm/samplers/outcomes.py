@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from array import array
 from collections import defaultdict
 
 import numpy as np
@@ -25,7 +26,7 @@ class Outcomes:
         self._results = Table(1, map(str, range(2 + len(directions))))  # State, step, losses.
         self._constraints = Table(1)
         # Step -> what each complete trial reported there, and where it ended.
-        self._curves: dict[int, list[tuple[float, float]]] = defaultdict(list)
+        self._curves: dict[int, array[float]] = defaultdict(lambda: array("d"))
 
     def write(self, trial: FrozenTrial) -> None:
         """Take in a trial: as often as need be while it runs, then once."""
@@ -38,7 +39,7 @@ class Outcomes:
         if state == COMPLETE:
             for step, value in trial.intermediate_values.items():
                 if math.isfinite(value):
-                    self._curves[step].append((self._signs[0] * value, losses[0]))
+                    self._curves[step].extend((self._signs[0] * value, losses[0]))
         if state != RUNNING and (constraints := trial.constraints):
             columns = self._constraints.columns(constraints)
             self._constraints.cells[0, row, columns] = list(constraints.values())
@@ -59,8 +60,9 @@ class Outcomes:
         if (states == PRUNED).any() and (states == COMPLETE).any():
             worst = losses[states == COMPLETE].max()
             for step in np.unique(steps[states == PRUNED]):
-                rows, peers = steps == step, self._curves.get(int(step))
-                losses[rows] = estimate_final(losses[rows], *np.array(peers).T) if peers else worst
+                rows, peers = steps == step, np.reshape(self._curves[int(step)], (-1, 2))
+                peers = peers.clip(-LARGEST, LARGEST).T
+                losses[rows] = estimate_final(losses[rows], *peers) if peers.size else worst
         return losses
 
 

@@ -10,7 +10,7 @@ from .space import Array, Space
 
 FEW_LEVELS = 32  # A parent with more values than this could explain one absence by chance...
 WITNESSES = 4  # ...so it must explain this many.
-RETIRED_AFTER = 10  # Unexplained absences in a row that show the objective has dropped a name.
+LONG_RUN = 10  # So many absences in a row suggest that the objective itself has changed.
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,21 @@ class Conditions:
 
 
 def _explain(space: Space, asked: Array, children: list[int]) -> list[Switch] | None:
-    """Greedily pick the switches that cover the children's absences; None if they are retired."""
+    """Return the switches that account for the children's absences; None if they are retired."""
     present = ~np.isnan(asked[:, children[0]])
-    on, absent = asked[present], np.flatnonzero(~present)
+    (first, last), absent = np.flatnonzero(present)[[0, -1]], np.flatnonzero(~present)
+    switches, unexplained = _cover(space, asked, present, absent, children)
+    # Trials before the first use say nothing if the objective has gained the parameter since.
+    if (unexplained < first).any() or (first >= LONG_RUN and absent[-1] < first):
+        switches, unexplained = _cover(space, asked, present, absent[absent > first], children)
+    return None if (unexplained > last).sum() >= LONG_RUN else switches
+
+
+def _cover(
+    space: Space, asked: Array, present: Array, absent: Array, children: list[int]
+) -> tuple[list[Switch], Array]:
+    """Greedily pick switches that are off in the ``absent`` rows. Return them and the rest."""
+    on = asked[present]
     parents = np.isnan(on).sum(axis=0) == 0
     parents[children] = False
     few = space.levels <= FEW_LEVELS
@@ -77,8 +89,7 @@ def _explain(space: Space, asked: Array, children: list[int]) -> list[Switch] | 
                 break
             switches.append(options[best])
             absent = absent[~covered[best]]
-    retired = (absent > np.flatnonzero(present)[-1]).sum() >= RETIRED_AFTER
-    return None if retired else switches
+    return switches, absent
 
 
 def _switch(space: Space, parent: int, on: Array, off: Array) -> Switch:

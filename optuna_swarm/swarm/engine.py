@@ -19,6 +19,7 @@ MOVES = 48  # How many possible moves a member draws at a time.
 START_SPREAD = 0.7  # The middle share of each range, in which the first generation starts.
 DARING = 0.4, 2.1  # Standard deviations of optimism: trials take turns to exploit and explore.
 HALF_WAY = 5  # With no budget known, schedules are half done after this many generations.
+ROOM = 16  # Places down the list of moves that each unseen worker is given.
 CONCURRENT = 64  # A trial that far back with no point has died, rather than being under way.
 
 
@@ -124,17 +125,18 @@ class Swarm:
         positions = evidence.positions(np.concatenate([latest, bests, top]), spare)
         peers, own_bests = positions[:-3].reshape(2, self.size, -1)
         movers = np.full(len(memories), member)
+        losses = np.floor(places)
         horizon = max(self.n_trials / self.size, 1) if self.n_trials else generation - 1 + HALF_WAY
         return View(
             position=peers[movers],
             memory=memories,
-            loss=places[latest[movers]],
+            loss=losses[latest[movers]],
             own_best=own_bests[movers],
-            own_best_loss=places[bests[movers]],
+            own_best_loss=losses[bests[movers]],
             leaders=positions[-3:],
             leader_loss=0.0,
             peers=peers,
-            peer_losses=places[latest],
+            peer_losses=losses[latest],
             mean_best=own_bests.sum(axis=0) / self.size,
             progress=min((generation - 1) / horizon, 1.0),
             tick=1 / horizon,
@@ -154,6 +156,6 @@ def _pick_untried(
     if unseen:
         active = np.nan_to_num(evidence.conditions.mask(points), nan=-1)
         indices = np.sort(np.unique(active, axis=0, return_index=True)[1])
-    wanted = 2 + rng.integers(16 * unseen) if unseen else 1
+    wanted = rng.integers(2, 2 + ROOM * unseen) if unseen else 1
     found = list(islice(evidence.tried.untried(points[indices]), wanted))
     return indices[found[(wanted - 1) % len(found)]] if found else None

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .conditions import Conditions
+from .conditions import LONG_RUN, Conditions
 from .space import Array, Space
 from .tried import SAME, Tried
 
@@ -47,8 +47,14 @@ class Evidence:
 
     @cached_property
     def conditions(self) -> Conditions:
-        """Which parameters switch which others on."""
-        return Conditions(self.space, self.asked[self._started])
+        """Which parameters switch which others on.
+
+        A trial that failed or was killed may lack a parameter for that reason alone, so it is no
+        witness. A running trial counts as killed once many later ones have ended.
+        """
+        overtaken = (~self.running)[::-1].cumsum()[::-1] >= LONG_RUN
+        cut_short = self.failed | (self.running & overtaken)
+        return Conditions(self.space, self.asked[self._started & ~cut_short])
 
     @cached_property
     def points(self) -> Array:
@@ -75,13 +81,13 @@ class Evidence:
         upper = np.where(self.capped, np.inf, self.points)
         rows = np.flatnonzero(self._missing.any(axis=1) & self.placed)
         if len(rows):
-            # A coordinate is irrelevant to a trial that chose not to ask for it, but not to
-            # one that was cut short, or that ran before the objective had this parameter.
-            chose = (rows[:, None] > self._missing.argmin(axis=0)) & ~self._missing.all(axis=0)
-            chose &= ~(self.running | self.failed)[rows, None]
+            # A trial spans a coordinate that it passed over: the parameter was already in use,
+            # and the trial was not cut short. Otherwise the conditions must rule it out.
+            first_use = np.where(self._missing.all(axis=0), np.inf, self._missing.argmin(axis=0))
+            passed_over = (rows[:, None] > first_use) & ~(self.running | self.failed)[rows, None]
             points = self.points[rows]
             inactive = np.isnan(self.conditions.mask(np.nan_to_num(points, nan=0.5)))
-            spanned = np.isnan(points) & (chose | inactive)
+            spanned = np.isnan(points) & (passed_over | inactive)
             lower[rows] = np.where(spanned, -np.inf, lower[rows])
             upper[rows] = np.where(spanned, np.inf, upper[rows])
         return Tried(lower, upper)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .ranking import pareto_front, span
+from .ranking import in_units, pareto_front, span
 from .space import Array
 
 RAYS = 128
@@ -36,5 +36,5 @@ class HypervolumeGain:
         return np.where(lead > 0, gain.mean(axis=1) ** (1 / objectives), lead)
 
     def _lengths(self, losses: Array) -> Array:
-        room = (self._reference - losses) / self._extent
+        room = in_units(self._reference - losses, self._extent)
         return (room.T[:, :, None] / self._rays).min(axis=0)

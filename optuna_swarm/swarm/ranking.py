@@ -6,10 +6,13 @@ import numpy as np
 
 from .space import Array
 
+BLOCK = 256  # Rows checked for dominance at a time.
+
 
 def rank(losses: Array, violation: Array, eligible: Array, rng: np.random.Generator) -> Array:
-    """Return each trial's place from 0, earliest first among ties; infinity if not ``eligible``.
+    """Return each trial's place from 0, or infinity if it is not ``eligible``.
 
+    Equal trials share the whole part of their place, and a fraction puts the earliest first.
     ``losses`` is (trials, objectives). With several objectives, first place goes to a point drawn
     from the Pareto front, and the others follow by how far they fall short of it.
     """
@@ -18,7 +21,9 @@ def rank(losses: Array, violation: Array, eligible: Array, rng: np.random.Genera
     if len(rows):
         losses, violation = losses[rows], violation[rows]
         key = losses[:, 0] if losses.shape[1] == 1 else _shortfall(losses, violation, rng)
-        places[rows[np.lexsort((key, violation))]] = np.arange(len(rows))
+        order = np.lexsort((key, violation))
+        worse = (np.diff(key[order]) != 0) | (np.diff(violation[order]) != 0)
+        places[rows[order]] = np.append(0, worse.cumsum()) + np.arange(len(rows)) / len(rows)
     return places
 
 
@@ -28,11 +33,16 @@ def pareto_front(losses: Array) -> Array:
     if losses.shape[1] == 2:
         second = losses[left, 1]
         return left[second < np.minimum.accumulate(np.append(np.inf, second))[:-1]]
-    front = []
-    while len(left):
-        front.append(left[0])
-        left = left[(losses[left] < losses[left[0]]).any(axis=1)]
-    return np.array(front, int)
+    front = left[:0]
+    for start in range(0, len(left), BLOCK):
+        # In this order, only an earlier row can dominate or equal a later one.
+        block = left[start : start + BLOCK]
+        rivals = np.append(front, block)
+        beaten = np.tri(len(block), len(rivals), len(front) - 1, bool)
+        for objective in losses.T[1:]:
+            beaten &= objective[rivals] <= objective[block, None]
+        front = np.append(front, block[~beaten.any(axis=1)])
+    return front
 
 
 def crowding(front: Array) -> Array:
@@ -60,8 +70,14 @@ def _shortfall(losses: Array, violation: Array, rng: np.random.Generator) -> Arr
     archive = losses[violation == violation.min()]
     front = archive[pareto_front(archive)]
     room = crowding(front)
-    gaps = (losses - rng.choice(front, p=room / room.sum())) / span(front)
+    gaps = in_units(losses - rng.choice(front, p=room / room.sum()), span(front))
     return gaps.max(axis=1) + 1e-9 * gaps.clip(0).sum(axis=1)
+
+
+def in_units(gaps: Array, units: Array) -> Array:
+    """Return ``gaps / units``, limited so that a penalty such as 1e308 cannot overflow."""
+    with np.errstate(over="ignore"):
+        return (gaps / units).clip(-1e9, 1e9)
 
 
 def span(points: Array) -> Array:

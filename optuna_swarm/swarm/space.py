@@ -71,7 +71,8 @@ class Space:
     @cached_property
     def _extent(self) -> tuple[Array, Array]:
         start = self._scale(self.low - self.step / 2)
-        return start, self._scale(self.high + self.step / 2) - start
+        width = self._scale(self.high + self.step / 2) - start
+        return start, np.where(width > 0, width, 1.0)  # Huge bounds can round to one float.
 
     def _scale(self, values: Array) -> Array:
         if not self._any_log:

@@ -96,7 +96,7 @@ def _constraints(evidence: Evidence, models: Models) -> list[Hazard]:
             typical = float(np.median(np.abs(values[values != 0])))
             y = np.arcsinh(values.clip(-1e6 * typical, 1e6 * typical) / typical)
             # A constraint that reads exactly 0 whenever it holds is safe up to half-way.
-            limit = 0.0 if (y < 0).any() else y[y > 0].min() / 2 * (y == 0).any()
+            limit = y[y > 0].min() / 2 if y.min() == 0 else 0.0
             hazards.append(
                 Hazard(models.plain(f"constraint{i}", x, y - y.mean()), limit - y.mean())
             )

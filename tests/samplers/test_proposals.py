@@ -194,6 +194,60 @@ def test_a_parameter_added_later_reopens_the_old_points():
     assert distinct(study.trials[4:]) == 12
 
 
+def test_a_float_added_later_is_searched_under_every_choice():
+    study = run(PSOSampler(seed=0), lambda trial: len(trial.suggest_categorical("k", KINDS)), 6)
+    study.optimize(reversed_choice, 30)
+    assert min(trial.value for trial in study.trials[6:]) < -2.9
+
+
+KINDS = "x", "yy", "zzz"
+
+
+def reversed_choice(trial):
+    return -len(trial.suggest_categorical("k", KINDS)) + trial.suggest_float("y", 0, 1)
+
+
+@pytest.mark.parametrize("fails", [True, False])
+def test_a_trial_cut_short_does_not_ban_its_choice(fails):
+    study = optuna.create_study(sampler=PSOSampler(seed=0))
+    study.enqueue_trial({"k": "zzz"})
+    cut = study.ask()
+    cut.suggest_categorical("k", KINDS)
+    if fails:
+        study.tell(cut, math.nan)
+    study.optimize(reversed_choice, 40)
+    assert study.best_value < -2.9
+
+
+def test_choices_that_compare_equal_do_not_trap_the_search():
+    seen = set()  # Optuna stores 1.0 as 1, so only the objective can tell them apart.
+
+    def objective(trial):
+        choice, n = trial.suggest_categorical("c", [1, 1.0, "sqrt"]), trial.suggest_int("n", 0, 5)
+        seen.add((repr(choice), n))
+        return (choice != 1) + n
+
+    run(PSOSampler(seed=0), objective, 18)
+    assert len(seen) == 18
+
+
+def test_resuming_is_exact_when_a_range_depends_on_another_parameter():
+    def objective(trial):
+        a = trial.suggest_float("a", 0.1, 5)
+        return (a - 2) ** 2 - trial.suggest_float("b", 0, a)
+
+    study = optuna.create_study()
+    for _ in range(25):
+        study.sampler = PSOSampler(seed=0)
+        study.optimize(objective, 1)
+    assert params(study) == params(run(PSOSampler(seed=0), objective, 25))
+
+
+def test_published_fireflies_stay_put_when_none_is_brighter():
+    points = params(run(SAMPLERS["firefly"].from_paper(seed=0), lambda t: sphere(t) * 0, 20))
+    assert points[10:] == [pytest.approx(point) for point in points[:10]]
+
+
 @pytest.mark.parametrize("outcome", [math.nan, math.inf, -math.inf, "prune", "fail"])
 def test_a_trial_without_a_finite_result_never_leads(outcome):
     def objective(trial):
