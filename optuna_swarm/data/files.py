@@ -32,6 +32,7 @@ class File:
     parts: tuple[str, ...]
     size: int
     opener: Callable[[], Any]
+    path: Path  # of the file itself, or of its zip
 
     def __str__(self) -> str:
         return "/".join(self.parts)
@@ -49,6 +50,8 @@ class File:
                 # Browsers unpack a .gz and keep its name, so the content decides.
                 packed = stream.peek(2).startswith(b"\x1f\x8b")
                 yield cast(IO[bytes], gzip.GzipFile(fileobj=stream) if packed else stream)
+        except FileNotFoundError as error:
+            raise DataError(f"{self} does not exist, or links to nothing.") from error
         except (OSError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile) as error:
             raise DataError(f"Cannot read {self}: {error}. Replace or remove it.") from error
 
@@ -56,7 +59,7 @@ class File:
 def on_disk(path: Path, parts: tuple[str, ...] | None = None) -> File:
     """Return ``path`` as a ``File``, known by ``parts`` or else by its own name."""
     size = path.stat().st_size if path.exists() else 0  # a broken link fails when it is opened
-    return File(parts or (path.name,), size, partial(path.open, "rb"))
+    return File(parts or (_composed(path.name),), size, partial(path.open, "rb"), path)
 
 
 def in_folder(folder: Path, skip: Path | None = None) -> list[File]:
@@ -95,7 +98,8 @@ def in_zip(path: Path, prefix: tuple[str, ...] = ()) -> list[File]:
         parts = tuple(part for part in _member_name(member).split("/") if part not in ("", "."))
         if not member.filename.endswith(("/", "\\")) and not any(map(_hidden, parts)):
             check_size(member.file_size, f"{member.filename} in {path}")
-            files.append(File(prefix + parts, member.file_size, partial(archive.open, member)))
+            opener = partial(archive.open, member)
+            files.append(File(prefix + parts, member.file_size, opener, path))
     return sorted(files, key=lambda member: [natural_order(part) for part in member.parts])
 
 
@@ -118,8 +122,12 @@ def _hidden(name: str) -> bool:
 
 
 def _composed(name: str) -> str:
-    """macOS stores accents and Indic vowel signs apart from their letters; join them again."""
-    return unicodedata.normalize("NFC", name)
+    """Join the accents and vowel signs that macOS stores apart; spell out bytes that are no text.
+
+    Python lists such bytes as lone surrogates, which no result file could hold.
+    """
+    text = name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return unicodedata.normalize("NFC", text)
 
 
 def _member_name(member: zipfile.ZipInfo) -> str:

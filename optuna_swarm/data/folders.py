@@ -31,13 +31,19 @@ def read_class_folders(files: Sequence[File], origin: str) -> list[Part]:
     # Images right inside a folder called "train" make it a class, as among vehicles.
     if not any(roles[name] and _branches(folders[name], depth) for name in folders):
         return [_classes(files, depth, origin, None)]
-    if unplaced := [name for name, role in roles.items() if role is None]:
-        _logger.warning("Leaving out %s, beside the train and test folders.", listed(unplaced))
-    return [
+    parts = [
         _classes(*_unwrap(folders[name], depth + 1), f"{origin}/{name}", role)
         for name, role in roles.items()
         if role
     ]
+    unplaced = [name for name, role in roles.items() if role is None]
+    others = [file for name in unplaced for file in folders[name]]
+    # Whoever moves some images into a test folder may leave the rest where they were.
+    if "train" not in roles.values() and len(others) >= len(files) / 2:
+        return [_classes(*_unwrap(others, depth), origin, "train"), *parts]
+    if unplaced:
+        _logger.warning("Leaving out %s, beside the train and test folders.", listed(unplaced))
+    return parts
 
 
 def _by_folder(files: Sequence[File], depth: int) -> dict[str, list[File]]:

@@ -86,7 +86,7 @@ def _list(path: Path, skip: Path | None) -> list[File]:
     members = []
     for file in zips:
         folder = (*file.parts[:-1], Path(file.parts[-1]).stem) if len(zips) > 1 else ()
-        members += in_zip(path.joinpath(*file.parts), folder)
+        members += in_zip(file.path, folder)
     return members
 
 

@@ -1,5 +1,7 @@
 import io
+import os
 import shutil
+import sys
 import unicodedata
 import zipfile
 
@@ -89,6 +91,25 @@ def test_a_validation_folder_joins_training_when_there_is_a_test_folder(photos):
 def test_a_test_folder_without_classes_is_neither_a_test_set_nor_a_class(photos, loose):
     data = read(photos(*classes("train/"), loose))
     assert (data.train.classes, data.test) == (("a", "b"), None)
+
+
+@pytest.mark.parametrize("rest", ["", "images/"])
+def test_what_lies_beside_a_lone_test_folder_is_for_training(photos, rest):
+    data = read(photos(*classes(rest, count=3), *classes("test/")))
+    assert (data.train.classes, len(data.train), len(data.test)) == (("a", "b"), 6, 4)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such names")
+def test_a_name_that_is_not_utf8_becomes_text_that_can_be_saved(photos):
+    train = read(photos(*classes(names=["b", os.fsdecode(b"caf\xe9")]))).train
+    assert train.classes == ("b", r"caf\xe9")
+
+
+def test_a_zip_with_a_decomposed_name_is_found_in_its_folder(photos, zipped, tmp_path):
+    folder = photos(*classes(), folder=unicodedata.normalize("NFD", "é"))
+    zipped(folder)
+    shutil.rmtree(folder)
+    assert len(read(tmp_path).train) == 4
 
 
 def test_a_class_may_be_called_train(photos):
