@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 import time
 import warnings
 from collections.abc import Iterator, Sequence
@@ -18,23 +19,26 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 HEARTBEAT = 5  # seconds between a running trial's signs of life
 MISSED_BEATS = 4  # a trial that misses this many has lost its worker
 PATIENCE = 300  # seconds to wait for a locked file or a restarting server
+_SECRET = re.compile(r"(passw(or)?d\w*|pwd)=", re.IGNORECASE)  # ODBC nests it in another option
 
 
 def parse_url(storage: str | Path) -> URL:
     """Read a database URL, or the path of a SQLite file. The result prints without its password."""
-    if "://" not in str(storage):
+    if isinstance(storage, Path) or not re.search(r"://|:[^/\\]+@", storage):
         return URL.create("sqlite", database=str(Path(storage).resolve()))
+    # No message echoes the text, since it may hold a password.
     try:
-        url = sqlalchemy.make_url(str(storage))
+        url = sqlalchemy.make_url(re.sub(r"^postgres(ql)?:", "postgresql+psycopg:", storage))
+        url.get_dialect()
     except (ArgumentError, ValueError):
-        # The text is not echoed, since it may hold a password.
         raise ValueError(
             "The storage is not a database URL. "
             "Write it like sqlite:///study.db or postgresql://user@host/database."
         ) from None
-    if url.drivername in ("postgres", "postgresql"):
-        return url.set(drivername="postgresql+psycopg")
     if not is_sqlite(url):
+        # SQLAlchemy ends a password at its first @, and would show the rest as the host.
+        if "@" in f"{url.host}{url.database}":
+            raise ValueError("The storage's URL has a second @. In a password, write @ as %40.")
         return url
     if url.database in (None, "", ":memory:"):
         raise ValueError("A search cannot resume from memory. Name a file: sqlite:///study.db.")
@@ -47,7 +51,7 @@ def is_sqlite(url: URL) -> bool:
 
 def without_password(url: URL) -> str:
     """The URL as it may be printed or stored."""
-    query = {key: value for key, value in url.query.items() if "password" not in key.lower()}
+    query = {key: value for key, value in url.query.items() if not _SECRET.search(f"{key}={value}")}
     public = URL.create(url.drivername, url.username, None, url.host, url.port, url.database, query)
     return public.render_as_string()
 

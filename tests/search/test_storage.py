@@ -13,15 +13,30 @@ pytestmark = pytest.mark.filterwarnings("ignore:Heartbeat of storage")
 
 @pytest.mark.parametrize(
     "url",
-    ["postgresql://ann:s3cret@host/db", "postgres://ann@host/db?password=s3cret"],
+    [
+        "postgresql://ann:s3cret@host/db",
+        "postgresql://ann:p%40s3cret@host/db",
+        "postgres://ann@host/db?password=s3cret",
+        "postgres://ann@host/db?passwd=s3cret",
+        "postgres://ann@host/db?odbc_connect=UID%3Dann%3BPWD%3Ds3cret",
+    ],
 )
 def test_a_password_is_never_shown(url):
     assert without_password(parse_url(url)) == "postgresql+psycopg://ann@host/db"
 
 
-@pytest.mark.parametrize("url", ["postgresql://ann:s3cret@host:port/db", "sqlite:///:memory:"])
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgresql://ann:s3cret@host:port/db",
+        "postgresql://ann:p@s3cret@host/db",
+        "postgresql:/ann:s3cret@host/db",
+        "postgress://ann:s3cret@host/db",
+        "sqlite:///:memory:",
+    ],
+)
 def test_an_unusable_url_is_refused_without_its_password(url):
-    with pytest.raises(ValueError, match=r"sqlite:///study\.db") as refusal:
+    with pytest.raises(ValueError, match=r"sqlite:///study\.db|write @ as %40") as refusal:
         parse_url(url)
     assert "s3cret" not in str(refusal.value)
 
