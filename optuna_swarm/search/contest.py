@@ -21,7 +21,7 @@ from .folder import DATABASE
 from .objective import TRIAL_ERRORS, Objective, make_objective
 from .options import Options
 from .progress import Display
-from .recipes import make_pruner, make_sampler
+from .recipes import RECIPES, make_pruner, make_sampler
 from .run import checked_images, terms_of
 from .storage import parse_url, without_password
 
@@ -81,14 +81,19 @@ def compare(
     report = out / f"compare-{digest}.html"
     write_report(comparison, report)
     dashboard = shlex.join(["optuna-dashboard", without_password(storage)])
-    Display(settings.progress).say(f"Side by side: {dashboard}\nReport: {report}")
+    display = Display(settings.progress)
+    display.say(f"Side by side: {dashboard}\nReport: {report}")
+    if settings.paper:
+        display.say(objective.recipe.paper.note)
     return comparison
 
 
 def _command(options: Options, samplers: Sequence[str], seeds: int) -> str | None:
     command = options.command("compare")
     more = shlex.join([*(f"--sampler={name}" for name in samplers), f"--seeds={seeds}"])
-    return command and f"{command} {more}"
+    command = command and f"{command} {more}"
+    # As a comment, the caveat is stored with the runs and so reaches every report of them.
+    return f"# {RECIPES[options.recipe].paper.note}\n{command or ''}" if options.paper else command
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,8 @@ def run(options: Options, command: str | None = None) -> Result:
         folder.claim()
         (folder.path / files.ARTIFACTS).mkdir(exist_ok=True)
         display.say(f"Searching on {len(images.train):,} images. To watch: {folder.dashboard}")
+        if options.paper:
+            display.say(objective.recipe.paper.note)
         job = _job(options, folder, objective, sampler)
         with display.searching(job) as watch:
             _run_trials(job, options, _also_drawing(study, watch))
@@ -194,15 +196,15 @@ def _finish(summary: Result, final: Final, folder: Folder, study: optuna.Study) 
     """Train and test the winner, unless that is done already, and write everything out."""
     path, model = folder.path / files.RESULT, folder.path / files.MODEL
     earlier = json.loads(path.read_bytes()) if path.exists() and model.exists() else {}
-    if earlier.get("basis") == final.basis():
+    # The study must know of them too: if it was deleted, the files may stem from other images.
+    recorded = study.user_attrs.get(attrs.RESULT, {}).get("basis")
+    if earlier.get("basis") == recorded == final.basis():
         final.display.say("This winner is trained and tested already.")
         result = Result.from_json(earlier | summary.to_json())
     else:
         result = replace(summary, **final.run(folder))
     write_json(path, result.to_json())
-    attached = study.user_attrs.get(attrs.RESULT, {}).get("basis")
     study.set_user_attr(attrs.RESULT, result.to_json())
-    if attached != result.basis:
-        attach_winner(study, folder.path / files.ARTIFACTS, [model])
+    attach_winner(study, folder.path / files.ARTIFACTS, [model])
     write_report(study, folder.path / files.REPORT)
     return result

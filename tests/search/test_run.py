@@ -88,6 +88,17 @@ def test_the_same_call_finishes_an_interrupted_search_and_then_rests(glyphs, qui
     assert (quick["out"] / "model.safetensors").stat().st_mtime_ns == saved_at
 
 
+def test_a_deleted_study_does_not_hand_its_model_to_other_images(glyphs, quick):
+    quick |= {"trials": 1, "test": glyphs(30, seed=1)}
+    search("sign-cnn", glyphs(60), **quick)
+    before = (quick["out"] / "model.safetensors").read_bytes()
+    (quick["out"] / "study.db").unlink()
+    search("sign-cnn", glyphs(90, seed=2), **quick)
+
+    assert (quick["out"] / "model.safetensors").read_bytes() != before
+    assert (quick["out"] / "earlier/1/model.safetensors").read_bytes() == before
+
+
 def test_a_new_final_training_keeps_the_earlier_results(glyphs, quick):
     search("sign-cnn", glyphs(60), **quick)
     before = (quick["out"] / "model.safetensors").read_bytes()
@@ -256,6 +267,13 @@ def test_compare_runs_every_sampler_into_one_storage_and_resumes(glyphs, quick, 
     }
     assert comparison.curves["pso"].shape == (2, 2)
     assert len(trainings) == trained
+
+
+def test_a_comparison_under_a_paper_protocol_reports_its_caveat(glyphs, quick):
+    del quick["final_epochs"]
+    compare("sign-cnn", glyphs(30), ["tpe"], seeds=1, protocol="paper", **quick | {"trials": 1})
+    [report] = quick["out"].glob("*.html")
+    assert "its winner on the test images" in report.read_text("utf-8")
 
 
 @pytest.mark.slow
