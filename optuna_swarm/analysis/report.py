@@ -13,12 +13,14 @@ from .pages import comparison_page, study_page
 from .plots.style import FONTS
 from .stored import load_comparison, stored_tags
 
+_SIGNATURE = b"Written by optuna-swarm."  # report.html ends with it
+
 
 def write_report(subject: Study | Comparison, path: str | Path) -> Path:
     """Write the verdict, the best configuration, the plots and how to repeat the run."""
     path = Path(path)
-    if path.exists() and not (path.is_file() and path.suffix.lower() in (".html", ".htm")):
-        raise ValueError(f"{path} exists and is no HTML file. Name the report like report.html.")
+    if path.exists() and not _is_replaceable(path):
+        raise ValueError(f"{path} exists and is no earlier report. Give the report another name.")
     page = comparison_page(subject) if isinstance(subject, Comparison) else study_page(subject)
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""), autoescape=True)
     html = templates.get_template("report.html").render(
@@ -45,3 +47,9 @@ def report_storage(storage: str | BaseStorage, name: str | None, path: str | Pat
         return write_report(load_comparison(storage, name), path)
     problem = "The storage holds several studies" if name is None else f"There is no study {name!r}"
     raise ValueError(f"{problem}. Name one of: {', '.join(map(repr, choices))}.")
+
+
+def _is_replaceable(path: Path) -> bool:
+    if not (path.is_file() and path.suffix.lower() in (".html", ".htm")):
+        return False
+    return not (content := path.read_bytes()) or _SIGNATURE in content

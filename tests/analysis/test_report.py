@@ -77,10 +77,11 @@ def test_a_storage_with_more_lists_what_it_holds(tmp_path):
     assert "<h1>other</h1>" in body(report_storage(storage, "other", path))
 
 
-def test_a_report_does_not_overwrite_the_database(tmp_path):
-    (path := tmp_path / "study.db").write_text("precious")
+@pytest.mark.parametrize("name", ["study.db", "report.html"])
+def test_a_report_overwrites_nothing_but_an_earlier_report(name, tmp_path):
+    (path := tmp_path / name).write_text("precious")
 
-    with pytest.raises(ValueError, match="no HTML file"):
+    with pytest.raises(ValueError, match="no earlier report"):
         write_report(optuna.create_study(), path)
 
     assert path.read_text() == "precious"
