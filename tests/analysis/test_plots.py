@@ -160,6 +160,24 @@ def test_training_curves_are_the_best_trials_or_else_what_they_reported():
     assert plots.plot_training_curves(reported).data[0].x == (0, 5)
 
 
+def test_modular_curves_are_not_passed_off_as_epochs():
+    study = swarm([trial(1, user_attrs={"curves": {"accuracy": [0.5, 0.75]}})])
+    study.set_user_attr("search", {"recipe": "modular"})
+
+    layout = plots.plot_training_curves(study).layout
+    assert (layout.xaxis.title.text, layout.yaxis.tickformat) == ("Fifth of the epochs", ".2~%")
+
+
+def test_long_class_names_are_cut_below_a_misread_image_and_whole_on_hover():
+    study = swarm([trial(1)])
+    image = {"name": "1.png", "label": "character_31_petchiryakha", "predicted": "ka", "png": ""}
+    study.set_user_attr("result", {"misread": [image]})
+
+    [captions] = plots.plot_misread(study).data
+    assert captions.text == ("character_31_petc…<br>→ ka",)
+    assert captions.hovertext == ("1.png: character_31_petchiryakha → ka",)
+
+
 def test_confusion_has_true_classes_in_rows(make_search):
     right, wrong = plots.plot_confusion(make_search()).data
 

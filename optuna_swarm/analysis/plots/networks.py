@@ -11,7 +11,7 @@ from plotly.subplots import make_subplots
 
 from .. import attrs
 from ..history import History, column, record
-from ..text import plotly_text, short
+from ..text import plotly_text
 from .style import BLUE, COLOURS, GREY, RED, count_axis, empty, figure, line, value_axis
 
 Curves = dict[str, dict[int, float]]  # quantity -> step -> value
@@ -19,6 +19,7 @@ Curves = dict[str, dict[int, float]]  # quantity -> step -> value
 _NO_RESULT = "The study has no tested winner."
 _REPORTED = "reported value"
 _COLUMNS = 6  # of misread images
+_CAPTION = 18  # characters of a class name that fit below one
 
 
 def plot_accuracy_size(study: Study) -> go.Figure:
@@ -67,6 +68,8 @@ def plot_training_curves(study: Study, *, top: int = 5) -> go.Figure:
     if not curves:
         return empty(title, "No complete trial has recorded curves.")
     names = list(dict.fromkeys(name for found in curves.values() for name in found))
+    is_modular = record(study, attrs.SEARCH).get("recipe") == "modular"
+    unit = "Fifth of the epochs" if is_modular else "Epoch"
     panels = make_subplots(
         cols=len(names), figure=figure(title, []), horizontal_spacing=0.25 / len(names)
     )
@@ -78,7 +81,7 @@ def plot_training_curves(study: Study, *, top: int = 5) -> go.Figure:
             panels.add_trace(trace.update(legendgroup=str(number), showlegend=col == 1), 1, col)
         values = np.array([v for points in drawn.values() for v in points.values()], dtype=float)
         last = max(max(points) for points in drawn.values())
-        panels.update_xaxes(count_axis("Step" if name == _REPORTED else "Epoch", last), col=col)
+        panels.update_xaxes(count_axis("Step" if name == _REPORTED else unit, last), col=col)
         panels.update_yaxes(value_axis(name.replace("_", " ").capitalize(), values), col=col)
     return panels
 
@@ -164,7 +167,7 @@ def plot_misread(study: Study) -> go.Figure:
         mode="text",
         textposition="bottom center",
         text=[_mistake(image["label"], image["predicted"]) for image in misread],
-        hovertext=[plotly_text(short(image["name"])) for image in misread],
+        hovertext=[plotly_text("{name}: {label} → {predicted}".format(**m)) for m in misread],
         hoverinfo="text",
     )
     rows = int(y[-1]) + 1
@@ -181,7 +184,8 @@ def plot_misread(study: Study) -> go.Figure:
 
 def _mistake(label: str, predicted: str) -> str:
     gap = " " if len(f"{label}{predicted}") < 12 else "<br>"
-    return f"{plotly_text(label)}{gap}→ {plotly_text(predicted)}"
+    names = (f"{n[: _CAPTION - 1]}…" if len(n) > _CAPTION else n for n in (label, predicted))
+    return f"{gap}→ ".join(map(plotly_text, names))
 
 
 def _thumbnail(image: dict[str, Any], x: int, y: int) -> dict[str, Any]:

@@ -55,9 +55,11 @@ def value_axis(name: str, values: np.ndarray) -> dict[str, Any]:
     """Return an axis for ``values``: logarithmic if they span more than two powers of ten."""
     finite = values[np.isfinite(values)]
     log = finite.size and 0 < 100 * finite.min() < finite.max()
+    fractions = name == "Accuracy" and (finite <= 1).all()
     return {
         "title": {"text": plotly_text(name)},
         **(log_axis(finite.min(), finite.max()) if log else {}),
+        **({"tickformat": ".2~%"} if fractions else {}),
     }
 
 
