@@ -22,8 +22,7 @@ app = typer.Typer(
 )
 
 _EXTRAS = {
-    **dict.fromkeys(["torch", "lightning", "PIL", "pandas", "pooch", "safetensors"], "nets"),
-    **dict.fromkeys(["cloudpickle", "joblib"], "nets"),
+    **dict.fromkeys(["torch", "lightning", "PIL", "pooch", "safetensors"], "nets"),
     **dict.fromkeys(["onnx", "onnxscript"], "onnx"),
     "distributed": "dask",
     "psycopg": "postgres",

@@ -115,13 +115,19 @@ def test_a_missing_extra_is_named_with_its_install_line(run, signs, monkeypatch)
     [("search --help", "--range NAME=LOW:HIGH"), ("demo", "pip install 'optuna-swarm[nets]'")],
 )
 def test_the_core_install_has_help_and_says_what_a_search_needs(line, expected, tmp_path):
-    hidden = ["torch", "lightning", "PIL", "joblib", *(["optuna", "numpy"] * ("help" in line))]
+    hidden = ["torch", "lightning", "PIL", *(["optuna", "numpy"] * ("help" in line))]
     code = f"import sys; sys.modules |= dict.fromkeys({hidden}); import optuna_swarm.__main__"
     ended = subprocess.run(
         [sys.executable, "-c", code, *line.split()], capture_output=True, text=True, cwd=tmp_path
     )
     assert expected in ended.stdout + ended.stderr
     assert "Traceback" not in ended.stderr
+
+
+def test_load_says_which_extra_it_needs():
+    code = "import sys; sys.modules['safetensors'] = None; from optuna_swarm import load"
+    ended = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert ended.stderr.endswith("load needs the nets extra: pip install 'optuna-swarm[nets]'\n")
 
 
 @pytest.mark.slow
