@@ -92,7 +92,7 @@ class EdgeRegions(nn.Module):
         if len(labels) > _AMPLE * len(labels.unique()):
             return edges, labels
         views = [edges, *(edges_of(_shifted(pixels, *shift)) for shift in _SHIFTS)]
-        # A mirrored face is the same person, but a mirrored "b" is a "d": let the images decide.
+        # A mirrored face is the same person, but a mirrored ear is not: let the images decide.
         mirrored = edges_of(pixels.flip(2))
         nearest = torch.cdist(mirrored.flatten(1), _means(edges.flatten(1), labels)).argmin(1)
         if (nearest == labels).sum() > len(labels) / 2:
