@@ -88,6 +88,6 @@ def _finished_runs(tags: dict[str, dict[str, Any]], name: str | None) -> dict[st
             f"A later optuna-swarm stored the comparison {name!r}. Upgrade to read it."
         )
     finished = {study: tag for study, tag in ours.items() if "n_trials" in tag}
-    if len({tag["sampler"] for tag in finished.values()}) < 2:
-        raise ValueError(f"Fewer than two samplers have finished a run of {name!r}. Resume it.")
+    if not finished:
+        raise ValueError(f"No run of {name!r} has finished. Resume it.")
     return finished

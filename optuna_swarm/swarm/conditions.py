@@ -45,6 +45,9 @@ class Conditions:
         for children in together.values():
             self._rules.append((children, _explain(space, asked, children)))
 
+    def __bool__(self) -> bool:
+        return any(switches for _, switches in self._rules)
+
     def mask(self, points: Array) -> Array:
         """Return ``points`` with NaN for the coordinates that the objective would not ask for."""
         if self._rules:

@@ -17,7 +17,7 @@ from .surrogate import Surrogate
 
 MOVES = 48  # How many possible moves a member draws at a time.
 START_SPREAD = 0.7  # The middle share of each range, in which the first generation starts.
-DARING = 0.4, 2.1  # Standard deviations of optimism: trials take turns to exploit and explore.
+EXPLOITING, EXPLORING, STALLED = 0.4, 2.1, 7.0  # Optimism, in standard deviations.
 HALF_WAY = 5  # With no budget known, schedules are half done after this many generations.
 ROOM = 16  # Places down the list of moves that each unseen worker is given.
 CONCURRENT = 64  # A trial that far back with no point has died, rather than being under way.
@@ -89,7 +89,7 @@ class Swarm:
             # Even with no leader, the models can steer away from failures and violations.
             focus = evidence.conditions.mask(view.leaders if view else points)[0]
             models = Models(evidence, focus, fitted, rng)
-            judge = Surrogate(evidence, models, DARING[number % 2], rng)
+            judge = Surrogate(evidence, models, _daring(number, evidence), rng)
             moves = flight.fly(view, judge) if view else (points, memories, judge(points))
             points, memories = flight.polish(*moves, judge, count)
             refitted = models.refitted
@@ -141,6 +141,22 @@ class Swarm:
             progress=min((generation - 1) / horizon, 1.0),
             tick=1 / horizon,
         )
+
+
+def _daring(number: int, evidence: Evidence) -> float:
+    """Return a trial's optimism. Trials take turns to exploit and to explore.
+
+    Each branch of a conditional space is a landscape of its own. There the explorers dare more
+    with each trial that the best has stalled, until they give other branches another look.
+    """
+    if number % 2 == 0:
+        return EXPLOITING
+    if not evidence.conditions or evidence.losses.shape[1] > 1 or not evidence.complete.any():
+        return EXPLORING
+    losses = evidence.losses[evidence.complete, 0]
+    gaps = np.minimum.accumulate(losses) - losses.min()
+    stalled_for = (gaps <= 0.1 * (np.median(losses) - losses.min())).sum()
+    return np.interp(stalled_for, [3, 13], [EXPLORING, STALLED])
 
 
 def _pick_untried(

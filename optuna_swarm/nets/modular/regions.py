@@ -95,7 +95,8 @@ class EdgeRegions(nn.Module):
         # A mirrored face is the same person, but a mirrored ear is not: let the images decide.
         mirrored = edges_of(pixels.flip(2))
         nearest = torch.cdist(mirrored.flatten(1), _means(edges.flatten(1), labels)).argmin(1)
-        if (nearest == labels).sum() > len(labels) / 2:
+        chance = 1 / len(labels.unique())
+        if (nearest == labels).float().mean() > (1 + chance) / 2:
             views.append(mirrored)
         return torch.cat(views), labels.repeat(len(views))
 
