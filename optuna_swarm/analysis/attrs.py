@@ -7,6 +7,7 @@ GENERATION = "generation"
 # On a trial, from a network search.
 ACCURACY = "accuracy"  # a fraction
 SIZE = "size"  # number of weights
+OPERATIONS = "operations"  # multiply-adds an image
 SECONDS = "seconds"  # training time
 ARCHITECTURE = "architecture"  # one readable line
 CURVES = "curves"  # {name: [one value an epoch]}

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from optuna.trial import FrozenTrial
+from optuna.trial import FrozenTrial, TrialState
 
 from ..analysis import attrs
 from .job import leader
@@ -25,6 +25,7 @@ TRIAL_EPOCHS = (4, 12)
 FINAL_WORK = 300_000
 FINAL_EPOCHS = (8, 60)
 TIMED_FINAL_EPOCHS = 100  # under a timeout the winner takes what fits, up to this
+SOUND_EPOCHS = 15  # a net too slow for these does worse than a smaller one in the same time
 CLOSING = (4, 30)  # seconds kept for saving the model and writing the report
 
 
@@ -45,6 +46,12 @@ def trial_effort(options: Options, n_images: int, earlier: dict[str, Any]) -> tu
     )
 
 
+def clock_sets_epochs(options: Options) -> bool:
+    """Whether the winner's epochs are the timeout's to choose."""
+    fixed = options.final_epochs or options.paper or RECIPES[options.recipe].final_epochs
+    return bool(options.timeout) and not fixed
+
+
 def final_epochs(options: Options, n_images: int, trial_epochs: int) -> int:
     """The winner's epochs, if time allows."""
     recipe = RECIPES[options.recipe]
@@ -59,12 +66,16 @@ def final_epochs(options: Options, n_images: int, trial_epochs: int) -> int:
 
 @dataclass(frozen=True)
 class Clock:
-    """The search's ``start`` and the run's ``end``, as ``time.time()``. Work counts images."""
+    """The search's ``start`` and the run's ``end``, as ``time.time()``. Work counts images.
+
+    ``sound_work`` is the least that a winner should train on, for each worker's cores.
+    """
 
     start: float = 0.0
     end: float = math.inf
     trial_work: float = 1
     final_work: float = 0
+    sound_work: float = 0
     test_images: int = 0
     closing: float = CLOSING[0]
 
@@ -82,17 +93,35 @@ class Clock:
         needed = self.seconds_for(1.5 * self.final_work + self.test_images, best)
         return max(least, self.end - self.closing - needed)
 
+    def max_operations(self, trials: Sequence[FrozenTrial]) -> float:
+        """The costliest net that there is time to train well, and never less than the leader.
+
+        Trials compare nets at equal epochs, which favours large ones, but the winner gets a fixed
+        time. Larger nets run more operations a second, so the best pace so far is the one to go by.
+        """
+        complete = (trial for trial in trials if trial.state == TrialState.COMPLETE)
+        timed = [trial for trial in complete if trial.user_attrs.get(attrs.SECONDS)]
+        if not self.sound_work or (best := leader(timed)) is None:
+            return math.inf
+        pace = max(
+            trial.user_attrs[attrs.OPERATIONS] / self.seconds_for(self.sound_work, trial)
+            for trial in timed
+        )
+        seconds = (1 - SEARCH_SHARE) * (self.end - self.start)
+        return max(pace * seconds, best.user_attrs[attrs.OPERATIONS])
+
 
 def start_clock(options: Options, images: Division, epochs: int, trial_work: int) -> Clock:
     """Start the clock for a search whose trials train for ``epochs``."""
     count, now = len(images.train), time.time()
     # The winner trains once, and k folds add up to k - 1 times more.
-    final_work = final_epochs(options, count, epochs) * count * (options.folds or 1)
+    an_epoch = count * (options.folds or 1) if options.final else 0
     return Clock(
         start=now,
         end=options.started + (options.timeout or math.inf),
         trial_work=trial_work,
-        final_work=final_work if options.final else 0,
+        final_work=final_epochs(options, count, epochs) * an_epoch,
+        sound_work=SOUND_EPOCHS * an_epoch / options.workers if clock_sets_epochs(options) else 0,
         test_images=len(images.test or ()),
         # A machine that was slow to open the run, or had many images to read, is slow to close it.
         closing=_clip((now - options.started) / 2, *CLOSING),

@@ -14,7 +14,7 @@ from ..analysis import attrs
 from ..data import Images, folds
 from ..nets import Classifier, ModularNet, fit, predict
 from ..nets.modular import accuracies
-from .budget import final_epochs, share_of
+from .budget import clock_sets_epochs, final_epochs, share_of
 from .folder import MODEL, TESTED, Folder, write_atomically
 from .model import Model, write_csv
 from .objective import Objective, OwnerOnlyObjective
@@ -91,7 +91,7 @@ class Final:
         """Augmentation grows with the epochs, so do not promise many more than the clock allows."""
         clock, options = self.objective.clock, self.options
         planned = final_epochs(options, len(self.images.train), self.objective.epochs)
-        if options.final_epochs or options.paper or self.objective.recipe.final_epochs:
+        if not clock_sets_epochs(options):
             return planned
         needed = clock.seconds_for(clock.final_work, self.winner) / options.workers
         left = max(end - time.time(), self._least_seconds)

@@ -50,8 +50,9 @@ class Objective:
         plan = self.plan(trial)
         trial.set_user_attr(attrs.ARCHITECTURE, plan.describe())
         trial.set_user_attr(attrs.SIZE, plan.size)
-        self._skip_if_too_large(trial, plan)
+        trial.set_user_attr(attrs.OPERATIONS, plan.operations)
         earlier = trial.study.get_trials(deepcopy=False)
+        self._skip_if_too_large(trial, plan, self.clock.max_operations(earlier))
         if twin := self._twin(trial, plan, earlier):
             return _recall(trial, twin)
         deadline = self.clock.search_ends(earlier)
@@ -79,8 +80,9 @@ class Objective:
         options: dict[str, Any] = {"protocol": self.protocol, "ranges": self.ranges}
         return options | {"seed": self.seed} if self.recipe.modular else options
 
-    def _skip_if_too_large(self, trial: optuna.Trial, plan: Classifier) -> None:
-        if load := max(plan.operations / self.max_operations, plan.size / self.recipe.max_size):
+    def _skip_if_too_large(self, trial: optuna.Trial, plan: Classifier, timely: float) -> None:
+        cap = min(self.max_operations, timely)
+        if load := max(plan.operations / cap, plan.size / self.recipe.max_size):
             trial.set_constraint("cost", load - 1)
             if load > 1:
                 raise optuna.TrialPruned(f"Skipped: the net is {load:.1f} times the cap.")

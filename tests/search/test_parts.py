@@ -58,6 +58,26 @@ def test_the_search_gets_what_the_final_training_leaves(seconds, end_of_search):
 
 
 @pytest.mark.parametrize(
+    ("sound_work", "cap"),
+    [
+        (10_000, 700 * 4e6 / 10),  # 700 s for ten trials' work, at 4e6 operations a trial-second
+        (10**7, 2e6),  # no net fits, but one like the leader is still allowed
+        (0, float("inf")),
+    ],
+)
+def test_nets_are_capped_at_what_the_timeout_can_train(sound_work, cap):
+    clock = Clock(start=0, end=1000, trial_work=1000, sound_work=sound_work)
+    trials = [
+        optuna.create_trial(value=0.9, user_attrs={"seconds": 1, "operations": 2e6}),
+        optuna.create_trial(value=0.8, user_attrs={"seconds": 2, "operations": 8e6}),
+        optuna.create_trial(
+            state=optuna.trial.TrialState.PRUNED, user_attrs={"seconds": 0.1, "operations": 8e6}
+        ),
+    ]
+    assert clock.max_operations(trials) == pytest.approx(cap)
+
+
+@pytest.mark.parametrize(
     ("images", "trial", "final"), [(400, 12, 60), (5000, 4, 60), (27_000, 4, 11), (78_000, 4, 8)]
 )
 def test_small_sets_get_more_epochs(images, trial, final):

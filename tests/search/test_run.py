@@ -234,6 +234,21 @@ def test_a_timeout_cuts_the_search_and_the_final_training_short(glyphs, quick):
     assert 1 <= result.trials < 10**6
 
 
+def test_a_net_too_slow_for_the_timeout_is_skipped(glyphs, quick, monkeypatch):
+    monkeypatch.setattr("optuna_swarm.search.budget.SOUND_EPOCHS", 10**9)
+    monkeypatch.setattr("optuna_swarm.search.budget.TIMED_FINAL_EPOCHS", 1)
+    quick["ranges"] |= {"n_layers": (1, 1)}
+    quick |= {"trials": 1, "final_epochs": None, "timeout": 600, "pruner": "none"}
+    study = study_of(search("sign-cnn", glyphs(60), **quick))
+    filters = study.best_params["filters"]
+    for count in (8, 4):
+        study.enqueue_trial({"filters": count})
+    search("sign-cnn", glyphs(60), **quick | {"trials": 2})
+
+    assert 4 < filters < 8
+    assert [was_skipped(trial) for trial in study.trials] == [False, True, False]
+
+
 def test_a_winner_with_no_time_left_still_trains_as_long_as_its_trial(glyphs, quick):
     quick |= {"trials": 1, "epochs": 30, "final_epochs": None}
     search("sign-cnn", glyphs(90), final=False, **quick)
