@@ -34,7 +34,7 @@ class Stay(Rule):
     moves_categories = True
 
     def move(self, view: View, space: Space, rng: np.random.Generator) -> tuple[Array, Array]:
-        return np.broadcast_to(view.leaders[0], view.position.shape), view.memory
+        return np.full_like(view.position, view.leaders[0]), view.memory
 
 
 class RandomSteps(SwarmSampler):
