@@ -32,12 +32,14 @@ class ImageStyle:
         max_side: Larger images shrink until their longer side is this many pixels.
         colour: Keep RGB if the training images have colour; False makes them grey.
         keep_aspect: Centre each image in a square frame instead of stretching it.
-        binarize: Make ink 255 and paper 0, whichever was the darker. Implies grey.
+        ink: Make ink 255 and paper 0, whichever was the darker. Implies grey.
+        binarize: Also leave no tones between the two. Implies ``ink``.
     """
 
     max_side: int = 32
     colour: bool = True
     keep_aspect: bool = False
+    ink: bool = False
     binarize: bool = False
 
     def __post_init__(self) -> None:
@@ -51,7 +53,7 @@ class Preprocessing:
 
     Attributes:
         height, width, channels: The shape of every prepared image.
-        keep_aspect, binarize: As in ``ImageStyle``.
+        keep_aspect, ink, binarize: As in ``ImageStyle``.
         dark_ink: Most training images had dark ink. It decides for an image that is so full
             of ink that it does not show which tone is the paper.
     """
@@ -60,6 +62,7 @@ class Preprocessing:
     width: int
     channels: int
     keep_aspect: bool = False
+    ink: bool = False
     binarize: bool = False
     dark_ink: bool = False
 
@@ -76,15 +79,16 @@ class Preprocessing:
         if style.keep_aspect:
             size[:] = np.median(np.maximum(heights, widths))
         height, width = np.rint(size * min(1, style.max_side / size.max())).clip(1)
-        channels = 3 if style.colour and not style.binarize and tinted.any() else 1
-        dark_ink = bool(style.binarize and light_edge.mean() > 0.5)
-        return cls(int(height), int(width), channels, style.keep_aspect, style.binarize, dark_ink)
+        ink = style.ink or style.binarize
+        channels = 3 if style.colour and not ink and tinted.any() else 1
+        dark = bool(ink and light_edge.mean() > 0.5)
+        return cls(int(height), int(width), channels, style.keep_aspect, ink, style.binarize, dark)
 
     def apply(self, pictures: Pictures) -> Pixels:
         """Return the pictures as uint8 (N, height, width, channels)."""
         shape = (self.height, self.width, self.channels)
         check_size(len(pictures) * int(np.prod(shape)), f"{len(pictures):,} images of {shape}")
-        if isinstance(pictures, np.ndarray) and pictures.shape[1:] == shape and not self.binarize:
+        if isinstance(pictures, np.ndarray) and pictures.shape[1:] == shape and not self.ink:
             return pictures.copy()
         prepared = np.empty((len(pictures), *shape), np.uint8)
         if isinstance(pictures, np.ndarray):
@@ -100,12 +104,13 @@ class Preprocessing:
             stack = _grey(stack)
         height, width = self._inner_size(*stack.shape[1:3])
         stack = _resize(stack, height, width)
-        if self.binarize:
-            stack = _ink(stack, self.dark_ink)
+        if self.ink:
+            inked = _inked(stack, self.dark_ink)
+            stack = inked * np.uint8(255) if self.binarize else _ink_levels(stack, inked)
         if (height, width) == (self.height, self.width):
             return stack
         frame = np.zeros((len(stack), self.height, self.width, stack.shape[3]), np.uint8)
-        if not self.binarize:
+        if not self.ink:
             frame[:] = np.median(_edge(stack), axis=1)[:, None, None]
         top, left = (self.height - height) // 2, (self.width - width) // 2
         frame[:, top : top + height, left : left + width] = stack
@@ -165,8 +170,20 @@ def _light(grey: Pixels) -> NDArray[np.bool_]:
     return grey > threshold[:, None, None, None]
 
 
-def _ink(grey: Pixels, dark_ink: bool) -> Pixels:
-    """Return ink as 255 on 0. An image that seems to be mostly ink is the other way round."""
+def _inked(grey: Pixels, dark_ink: bool) -> NDArray[np.bool_]:
+    """Mark the ink. An image that seems to be mostly ink is the other way round."""
     ink = _light(grey) != dark_ink
     reverse = (_edge(ink).mean((1, 2)) > _PAPER_EDGE) & (ink.mean((1, 2, 3)) > 0.5)
-    return (ink != reverse[:, None, None, None]) * np.uint8(255)
+    return ink != reverse[:, None, None, None]
+
+
+def _ink_levels(grey: Pixels, inked: NDArray[np.bool_]) -> Pixels:
+    """Stretch each image so that its paper's mean tone is 0, and its ink's 255."""
+
+    def mean_tone(where: NDArray[np.bool_]) -> NDArray:
+        total = (grey * where).sum((1, 2), keepdims=True)
+        return (total / np.maximum(where.sum((1, 2), keepdims=True), 1)).astype(np.float32)
+
+    paper, ink = mean_tone(~inked), mean_tone(inked)
+    contrast = np.where(inked.any((1, 2), keepdims=True), ink - paper, np.inf)
+    return np.rint(255 * ((grey - paper) / contrast).clip(0, 1)).astype(np.uint8)

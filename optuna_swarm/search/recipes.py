@@ -81,13 +81,14 @@ RECIPES = {
     ),
     "indic-cnn": Recipe(
         IndicCNN,
-        ImageStyle(max_side=32, keep_aspect=True, binarize=True),
+        ImageStyle(max_side=32, keep_aspect=True, ink=True),
         "qpso",
         Paper(
             population_size=30,
             generations=30,
             epochs=2,
             final_epochs=100,
+            style=ImageStyle(max_side=32, keep_aspect=True, binarize=True),
             note="Paper protocol: nets were ranked on a random 15% of the training images, where "
             "copies flatter them, and trained without augmentation. The test images chose nothing.",
         ),

@@ -8,7 +8,8 @@ from PIL import Image
 from optuna_swarm.data import DataError, ImageStyle, Preprocessing, read, read_unlabelled, split
 
 GLYPHS = ImageStyle(max_side=8, keep_aspect=True, binarize=True)
-STYLES = [ImageStyle(), GLYPHS, ImageStyle(20, colour=False), ImageStyle(9, keep_aspect=True)]
+INK = ImageStyle(max_side=8, keep_aspect=True, ink=True)
+STYLES = [ImageStyle(), GLYPHS, INK, ImageStyle(20, colour=False), ImageStyle(9, keep_aspect=True)]
 
 
 def prepared(pictures, style):
@@ -49,10 +50,29 @@ def test_a_wide_glyph_is_centred_and_not_stretched():
 
 @pytest.mark.parametrize("trained_on", [(0, 255), (255, 0)])
 @pytest.mark.parametrize("shown", [(0, 255), (255, 0), (150, 190), (40, 10)])
-def test_ink_of_any_tone_becomes_white_on_black(trained_on, shown):
-    preprocessing = prepared([stroke(*trained_on)] * 4, GLYPHS).preprocessing
+@pytest.mark.parametrize("style", [GLYPHS, INK])
+def test_ink_of_any_tone_becomes_white_on_black(trained_on, shown, style):
+    preprocessing = prepared([stroke(*trained_on)] * 4, style).preprocessing
     pixels = read_unlabelled(stroke(*shown), preprocessing)[1]
     np.testing.assert_array_equal(pixels[0, ..., 0], stroke(255, 0))
+
+
+@pytest.mark.parametrize(("style", "edge"), [(INK, 170), (GLYPHS, 255)])
+@pytest.mark.parametrize("dark", [False, True])
+def test_a_strokes_soft_edge_is_kept_unless_binarised(style, edge, dark):
+    picture = stroke(210, 50)
+    picture[2:6, 4] = 130  # the ink's mean is 170, and this lies two thirds of the way there
+    expected = stroke(255, 0)
+    expected[2:6, 4] = edge
+    train = prepared([255 - picture if dark else picture] * 4, style).train
+    np.testing.assert_array_equal(train.pixels[0, ..., 0], expected)
+
+
+@pytest.mark.parametrize("style", [GLYPHS, INK])
+@pytest.mark.parametrize("tone", [0, 100, 255])
+def test_a_blank_image_has_no_ink(style, tone):
+    train = prepared([stroke(0, 255)] * 3 + [stroke(tone, tone)], style).train
+    assert not train.pixels[3].any()
 
 
 def test_a_bold_glyph_is_not_mistaken_for_paper():
