@@ -42,9 +42,9 @@ def figure() -> go.Figure:
         xaxis_title="Trials",
         yaxis={"tickformat": ".0%", "range": [0, 1]},
         font_size=14,
-        margin={"l": 60, "r": 20, "t": 70, "b": 50},
+        margin={"l": 60, "r": 20, "t": 95, "b": 50},
         width=760,
-        height=360,
+        height=380,
     )
 
 
