@@ -95,7 +95,7 @@ class Final:
             return planned
         needed = clock.seconds_for(clock.final_work, self.winner) / options.workers
         left = max(end - time.time(), self._least_seconds)
-        return planned if needed <= left else math.ceil(1.2 * planned * left / needed)
+        return min(planned, math.ceil(1.2 * planned * left / needed)) if needed else planned
 
     def _train(
         self, net: Classifier, images: Images, epochs: int, what: str, deadline: float | None
