@@ -1,6 +1,7 @@
 """The ``optuna-swarm`` command. Each command imports what it needs, so that help is instant."""
 
 import gc
+import importlib
 import logging
 import os
 import sys
@@ -24,6 +25,7 @@ app = typer.Typer(
 _EXTRAS = {
     **dict.fromkeys(["torch", "lightning", "PIL", "pooch", "safetensors"], "nets"),
     **dict.fromkeys(["onnx", "onnxscript"], "onnx"),
+    "mlxtend": "demo",
     "distributed": "dask",
     "psycopg": "postgres",
 }
@@ -57,6 +59,7 @@ _SAMPLERS = "pso, qpso, gwo, qbpso, firefly, tpe, random or nsga2."
 @app.command()
 def demo(out: Out = Path("runs/demo")) -> None:
     """Search a CNN on 5,000 digits, offline, in a minute or two."""
+    importlib.import_module("mlxtend")  # first, so that an error names the one extra that suffices
     from .search import Options
 
     budget: dict[str, Any] = {"trials": 12, "epochs": 3, "trial_images": 2000, "final_epochs": 10}

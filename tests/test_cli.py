@@ -112,10 +112,14 @@ def test_a_missing_extra_is_named_with_its_install_line(run, signs, monkeypatch)
 
 @pytest.mark.parametrize(
     ("line", "expected"),
-    [("search --help", "--range NAME=LOW:HIGH"), ("demo", "pip install 'optuna-swarm[nets]'")],
+    [
+        ("search --help", "--range NAME=LOW:HIGH"),
+        ("search sign-cnn .", "pip install 'optuna-swarm[nets]'"),
+        ("demo", "pip install 'optuna-swarm[demo]'"),
+    ],
 )
 def test_the_core_install_has_help_and_says_what_a_search_needs(line, expected, tmp_path):
-    hidden = ["torch", "lightning", "PIL", *(["optuna", "numpy"] * ("help" in line))]
+    hidden = ["torch", "lightning", "PIL", "mlxtend", *(["optuna", "numpy"] * ("help" in line))]
     code = f"import sys; sys.modules |= dict.fromkeys({hidden}); import optuna_swarm.__main__"
     ended = subprocess.run(
         [sys.executable, "-c", code, *line.split()], capture_output=True, text=True, cwd=tmp_path
