@@ -53,7 +53,7 @@ class Preprocessing:
 
     Attributes:
         height, width, channels: The shape of every prepared image.
-        keep_aspect, ink, binarize: As in ``ImageStyle``.
+        keep_aspect, ink, binarize: As in ``ImageStyle``, with ``ink`` set wherever it is implied.
         dark_ink: Most training images had dark ink. It decides for an image that is so full
             of ink that it does not show which tone is the paper.
     """
@@ -65,6 +65,10 @@ class Preprocessing:
     ink: bool = False
     binarize: bool = False
     dark_ink: bool = False
+
+    def __post_init__(self) -> None:
+        if self.binarize and not self.ink:
+            raise DataError("binarize=True works on ink. Pass ink=True with it.")
 
     @classmethod
     def fit(cls, pictures: Pictures, style: ImageStyle, kept: NDArray | None = None) -> Self:

@@ -75,6 +75,11 @@ def test_a_blank_image_has_no_ink(style, tone):
     assert not train.pixels[3].any()
 
 
+def test_binarising_without_ink_is_refused():
+    with pytest.raises(DataError, match="ink=True"):
+        Preprocessing(8, 8, 1, binarize=True)
+
+
 def test_a_bold_glyph_is_not_mistaken_for_paper():
     bold = np.pad(np.zeros((7, 7), np.uint8), (0, 1), constant_values=255)
     train = prepared([stroke(0, 255)] * 3 + [bold], GLYPHS).train
