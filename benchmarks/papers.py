@@ -33,7 +33,8 @@ MODULAR = {  # the published mean by sampler and cap on the training share
     "nsga2": {},
 }
 QPSO_MINUTES = 45
-QPSO_SIDE = 14  # particles, and generations, that fit those minutes on two cores
+# The particles, and generations, that fit those minutes on two cores. The paper has 30.
+QPSO_SIDES = {"devanagari": 30, "bangla": 20}
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,9 @@ class Bench:
             yield {"Search": title, "Published mean": published} | _single(result)
 
     def indic(self) -> Rows:
-        side = max(3, round(QPSO_SIDE * math.sqrt(self.scale)))
-        budget = {"population_size": side, "trials": side**2}
-        for script in ("devanagari", "bangla"):
+        for script, full_side in QPSO_SIDES.items():
+            side = max(3, round(full_side * math.sqrt(self.scale)))
+            budget = {"population_size": side, "trials": side**2}
             data, timeout = f"cmaterdb_{script}_numerals", 60 * QPSO_MINUTES * self.scale
             result = self.search(script, "indic-cnn", data, timeout=timeout, **budget)
             yield {"Search": f"QPSO-CNN, {script.title()}, {side} x {side}"} | _single(result)
