@@ -1,15 +1,18 @@
 """Read, check, prepare and split images. Nothing here needs PyTorch."""
 
+from .dataset import Dataset
 from .errors import DataError
+from .folders import ClassLevel
 from .images import Images
 from .named import NAMED_SETS
 from .preprocessing import ImageStyle, Preprocessing
-from .reading import Dataset, digits, read, read_unlabelled
+from .reading import digits, read, read_test, read_unlabelled
 from .sources import Source
 from .splits import folds, random_split, split
 
 __all__ = [
     "NAMED_SETS",
+    "ClassLevel",
     "DataError",
     "Dataset",
     "ImageStyle",
@@ -20,6 +23,7 @@ __all__ = [
     "folds",
     "random_split",
     "read",
+    "read_test",
     "read_unlabelled",
     "split",
 ]

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from .part import Part
 from .photos import Photos
 
 _logger = logging.getLogger(__name__)
+
+ClassLevel = Literal["outer", "inner", "both"]
+"""Which of two levels of folders is the class."""
 
 _BULK = 0.9  # a folder with this share of the images is the data set; the rest are samples
 

@@ -2,13 +2,15 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .labels import Indices, Text, as_labels, number
+from .errors import DataError
+from .labels import Indices, Mask, Text, as_labels, listed, number
 from .pixels import Pixels, as_pixels
 
 
@@ -45,6 +47,20 @@ class Images:
         members = None if groups is None else as_labels(groups, count, "the groups")
         return cls(stack, indices, classes, row_names(count), members)
 
+    @classmethod
+    def concatenate(cls, parts: Sequence["Images"]) -> Self:
+        """Join sets of the same shape and classes. Groups are kept if every set has them."""
+        if len({(part.shape, part.classes) for part in parts}) != 1:
+            raise DataError(f"Cannot join {listed(parts)}: their shapes or classes differ.")
+        groups = [part.groups for part in parts if part.groups is not None]
+        return cls(
+            np.concatenate([part.pixels for part in parts]),
+            np.concatenate([part.labels for part in parts]),
+            parts[0].classes,
+            np.concatenate([part.names for part in parts]),
+            np.concatenate(groups) if len(groups) == len(parts) else None,
+        )
+
     def __len__(self) -> int:
         return len(self.labels)
 
@@ -63,6 +79,11 @@ class Images:
         groups = None if self.groups is None else self.groups[at]
         return type(self)(self.pixels[at], self.labels[at], self.classes, self.names[at], groups)
 
+    def found_in(self, other: "Images") -> Mask:
+        """Mark the images whose pixels equal those of any image in ``other``."""
+        known = set(map(_digest, other.pixels))
+        return np.array([_digest(image) in known for image in self.pixels], bool)
+
     def fingerprint(self) -> str:
         """Return a digest of pixels, labels, classes and groups; file names do not count."""
         digest = hashlib.sha256(json.dumps([self.pixels.shape, self.classes]).encode())
@@ -71,6 +92,10 @@ class Images:
         if self.groups is not None:
             digest.update(json.dumps(self.groups.tolist()).encode())
         return digest.hexdigest()[:32]
+
+
+def _digest(image: Pixels) -> bytes:
+    return hashlib.sha256(image.tobytes()).digest()
 
 
 def row_names(count: int) -> Text:

@@ -12,6 +12,7 @@ from .errors import DataError
 
 Text = NDArray[np.str_]
 Indices = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 
 _GAPS = {"nan", "NaN", "NA", "n/a", "N/A", "#N/A", "NULL"}
 
@@ -64,7 +65,7 @@ def number(labels: Text) -> tuple[Indices, tuple[str, ...]]:
     return number_as(labels, classes), classes
 
 
-def number_as(labels: Text, classes: Sequence[str]) -> Indices:
+def number_as(labels: Text, classes: Sequence[str], origin: str = "The labels") -> Indices:
     """Return each label's index in ``classes``, ignoring letter case where that is unambiguous."""
     index = {name: at for at, name in enumerate(classes)}
     folded = {name.casefold(): at for name, at in index.items()}
@@ -72,7 +73,7 @@ def number_as(labels: Text, classes: Sequence[str]) -> Indices:
     for name in distinct.tolist():
         if name not in index and (name.casefold() not in folded or len(folded) < len(index)):
             raise DataError(
-                f"The test images have a class {name!r} that the training images lack "
+                f"{origin} has a class {name!r} that the training images lack "
                 f"({listed(classes)}). Rename or remove it."
             )
         index.setdefault(name, folded[name.casefold()])

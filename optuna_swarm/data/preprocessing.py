@@ -41,6 +41,7 @@ class ImageStyle:
     keep_aspect: bool = False
     ink: bool = False
     binarize: bool = False
+    crop: bool = False
 
     def __post_init__(self) -> None:
         if self.max_side < 1:

@@ -1,8 +1,9 @@
-"""From a user's images to prepared training and test sets."""
+"""From a user's images to prepared training, validation and test sets."""
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,13 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from .dataset import Dataset
 from .errors import DataError
 from .files import on_disk
+from .folders import ClassLevel
 from .groups import Groups, read_groups
 from .images import Images
-from .labels import Text, as_labels, number, number_as
+from .labels import Mask, Text, as_labels, number, number_as
 from .part import Part
 from .pixels import Pixels, square_shape
 from .preprocessing import ImageStyle, Preprocessing
@@ -24,61 +27,83 @@ from .tables import read_table
 
 _logger = logging.getLogger(__name__)
 
-_DEFAULT_STYLE = ImageStyle()
-
-
-@dataclass(frozen=True)
-class Dataset:
-    """Prepared images. ``test`` shares the training classes, and is None if there are none.
-
-    ``held_out`` says that the test images were not given, but set aside by ``test_share``.
-    """
-
-    train: Images
-    test: Images | None
-    preprocessing: Preprocessing
-    held_out: bool = False
-
 
 def read(
     source: Source,
-    style: ImageStyle = _DEFAULT_STYLE,
+    style: ImageStyle | Preprocessing | None = None,
     *,
     test: Source | None = None,
     groups: Groups | None = None,
+    class_level: ClassLevel | None = None,
     test_share: float | None = None,
     seed: int = 0,
+    siblings: bool = True,
 ) -> Dataset:
     """Read, check and prepare labelled images.
 
     Args:
-        source: A folder, zip, CSV, IDX or npz file; "mnist", "orl", "cmaterdb-bangla" or
-            "cmaterdb-devanagari"; ``Images``; or ``(pixels, labels)``.
-        style: The size and tone wanted. The training images alone settle the details.
+        source: A folder, zip, table, IDX or npz file; "mnist", "orl", "cmaterdb-bangla" or
+            "cmaterdb-devanagari"; ``(pixels, labels)``; ``Images``; or a ``Dataset``.
+        style: The size and tone wanted, whose details the training images alone settle; or a
+            model's ``Preprocessing``. A ``Dataset`` that was read with neither is read again
+            in this style, and any other keeps its pixels.
         test: Test images, in any of those forms. By default, the source's own test part.
-        groups: The signer or writer of each training image: one value an image, a mapping
-            from file name or row number to group, or a CSV of either.
-        test_share, seed: Where there are no test images, `split` sets this share aside.
+        groups: The signer or writer of each training and validation image: one value an image,
+            a mapping from file name or row number to group, or a CSV of either.
+        class_level: Which of two levels of folders is the class: "outer", "inner" or "both".
+        test_share, seed, siblings: Where there are no test images, `split` sets this share aside.
 
     Raises:
         DataError: Naming the file, row or class that cannot be used.
     """
-    training, testing = _divide(open_source(source, skip=as_path(test)), tested=test is not None)
+    training: list[Part] = []
+    if isinstance(source, Dataset):
+        data = source._reread(style) if style and source._reread else source
+    else:
+        parts = open_source(source, class_level=class_level, skip=as_path(test))
+        training, validating, testing = _by_role(parts, tested=test is not None)
+        data = _prepare(training, validating, testing, style or ImageStyle())
     if test is not None:
-        given, its_test = _divide(open_source(test))
-        testing = its_test or given
-    preprocessing = Preprocessing.fit(training[0].pictures, style)
-    train = _labelled(training, preprocessing)
-    check_classes(train)
-    if groups is not None:
-        train = replace(train, groups=read_groups(groups, train.names))
-    if not testing:
-        data = Dataset(train, None, preprocessing)
-        return data if test_share is None else _set_aside(data, training, style, test_share, seed)
-    held = _labelled(testing, preprocessing, train.classes)
-    if np.array_equal(held.pixels, train.pixels):
+        given = read_test(test, data.preprocessing, data.train.classes, class_level=class_level)
+        data = replace(data, test=given, held_out=False)
+    data = _grouped(data, groups)
+    if data.test is None and test_share is not None:
+        held = held_out(data.train, test_share, seed=seed, siblings=siblings)
+        data = _set_aside(data, held, training, style or ImageStyle())
+    elif data.test is not None and np.array_equal(data.test.pixels, data.train.pixels):
         _logger.warning("The test images are the training images, so their score means little.")
-    return Dataset(train, held, preprocessing)
+    if style is None and data is not source:
+        given_here: dict[str, Any] = {"test": test, "groups": groups, "class_level": class_level}
+        again = partial(
+            read, source, **given_here, test_share=test_share, seed=seed, siblings=siblings
+        )
+        object.__setattr__(data, "_reread", again)
+    return data
+
+
+def read_test(
+    source: Source,
+    preprocessing: Preprocessing,
+    classes: Sequence[str],
+    *,
+    class_level: ClassLevel | None = None,
+) -> Images:
+    """Return labelled images to score a model on, numbered by its ``classes``.
+
+    These are the source's test part if it has one, and otherwise all its images.
+    """
+    if isinstance(source, Dataset):
+        data = read(source, preprocessing)
+        if data.preprocessing == preprocessing:
+            return _renumbered(data.test or data.train, classes)
+        source = data.test or data.train
+    training, _, testing = _by_role(open_source(source, class_level=class_level))
+    return _labelled(testing or training, preprocessing, tuple(classes))
+
+
+def _renumbered(images: Images, classes: Sequence[str]) -> Images:
+    labels = number_as(np.array(images.classes)[images.labels], classes, "The test set")
+    return replace(images, labels=labels, classes=tuple(classes))
 
 
 def read_unlabelled(source: Any, preprocessing: Preprocessing) -> tuple[Text, Pixels]:
@@ -101,46 +126,92 @@ def digits() -> Images:
     return _labelled([table], Preprocessing(28, 28, 1))
 
 
-def _set_aside(
-    data: Dataset, parts: Sequence[Part], style: ImageStyle, share: float, seed: int
-) -> Dataset:
-    """Hold out test images, then settle the preprocessing again without them."""
-    images, held = data.train, held_out(data.train, share, seed=seed)
-    masks = np.split(~held, np.cumsum([len(part.names) for part in parts])[:-1])
-    part, kept = next(pair for pair in zip(parts, masks, strict=True) if pair[1].any())
-    preprocessing = Preprocessing.fit(part.pictures, style, kept)
-    if preprocessing != data.preprocessing:
-        images = replace(images, pixels=_pixels(parts, preprocessing))
-    return Dataset(images.take(~held), images.take(held), preprocessing, held_out=True)
+def _by_role(
+    parts: list[Part], *, tested: bool = False
+) -> tuple[list[Part], list[Part], list[Part]]:
+    """Return the training, validation and test parts.
 
-
-def _divide(parts: list[Part], *, tested: bool = False) -> tuple[list[Part], list[Part]]:
-    """Return the training parts and the test parts.
-
-    A search makes its own validation split. So a validation part joins the training images
-    when there is a test part too, or the set is ``tested`` on others. Otherwise it is the test.
+    A validation part serves as the test where there is no other, and the set is not ``tested``
+    on images from elsewhere.
     """
-    train = [part for part in parts if part.role == "train"]
-    unnamed = [part for part in parts if part.role is None]
+    train, unnamed, validation, test = (
+        [part for part in parts if part.role == role]
+        for role in ("train", None, "validation", "test")
+    )
     if train and unnamed:
         _logger.warning("Leaving out %s: its name says neither train nor test.", unnamed[0].origin)
-    train = train or unnamed
-    validation = [part for part in parts if part.role == "validation"]
-    test = [part for part in parts if part.role == "test"]
-    if not train:
-        return (validation, test) if validation else (test, [])
-    for part in test:
+    if not (train := train or unnamed):
+        train, validation, test = (validation, [], test) if validation else (test, [], [])
+    validation, test = _with_labels(validation), [] if tested else _with_labels(test)
+    return (train, validation, test) if test or tested else (train, [], validation)
+
+
+def _with_labels(parts: list[Part]) -> list[Part]:
+    for part in parts:
         if part.labels is None:
-            _logger.warning("%s has no labels, so it cannot serve as the test set.", part.origin)
-    test = [part for part in test if part.labels is not None]
-    return (train + validation, test) if test or tested else (train, validation)
+            _logger.warning("Leaving out %s, whose images have no labels.", part.origin)
+    return [part for part in parts if part.labels is not None]
+
+
+def _prepare(
+    training: list[Part],
+    validating: list[Part],
+    testing: list[Part],
+    style: ImageStyle | Preprocessing,
+) -> Dataset:
+    preprocessing = (
+        style
+        if isinstance(style, Preprocessing)
+        else Preprocessing.fit(training[0].pictures, style)
+    )
+    images = _labelled(training + validating, preprocessing)
+    check_classes(images)
+    test = _labelled(testing, preprocessing, images.classes) if testing else None
+    if not validating:
+        return Dataset(images, test, preprocessing)
+    count = sum(len(part.names) for part in training)
+    train, validation = images.take(slice(count)), images.take(slice(count, None))
+    return Dataset(train, test, preprocessing, validation=validation)
+
+
+def _grouped(data: Dataset, groups: Groups | None) -> Dataset:
+    """Attach the groups. A validation part that shares one with training joins the training."""
+    if groups is None and data.validation is None:
+        return data
+    images = data.train_and_validation
+    if groups is not None:
+        images = replace(images, groups=read_groups(groups, images.names))
+    if images.groups is None:
+        return data
+    count = len(data.train)
+    if data.validation is None or np.isin(images.groups[count:], images.groups[:count]).any():
+        return replace(data, train=images, validation=None)
+    return replace(
+        data, train=images.take(slice(count)), validation=images.take(slice(count, None))
+    )
+
+
+def _set_aside(
+    data: Dataset, held: Mask, parts: Sequence[Part], style: ImageStyle | Preprocessing
+) -> Dataset:
+    """Make the ``held`` images the test set, and settle the preprocessing again without them."""
+    images, preprocessing = data.train, data.preprocessing
+    if parts and isinstance(style, ImageStyle):
+        masks = np.split(~held, np.cumsum([len(part.names) for part in parts])[:-1])
+        part, kept = next(pair for pair in zip(parts, masks, strict=True) if pair[1].any())
+        preprocessing = Preprocessing.fit(part.pictures, style, kept)
+    if preprocessing != data.preprocessing:
+        images = replace(images, pixels=_pixels(parts, preprocessing))
+    return Dataset(images.take(~held), images.take(held), preprocessing, True, data.validation)
 
 
 def _labelled(
     parts: Sequence[Part], preprocessing: Preprocessing, classes: tuple[str, ...] | None = None
 ) -> Images:
     text = np.concatenate([_labels(part) for part in parts])
-    labels, classes = (number_as(text, classes), classes) if classes else number(text)
+    labels, classes = (
+        (number_as(text, classes, parts[0].origin), classes) if classes else number(text)
+    )
     known = [part.groups for part in parts if part.groups is not None]
     groups = np.concatenate(known) if len(known) == len(parts) else None
     return Images(_pixels(parts, preprocessing), labels, classes, _names(parts), groups)

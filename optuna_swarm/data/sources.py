@@ -10,9 +10,10 @@ import numpy as np
 from PIL import Image
 
 from . import arrays, photos, tables
+from .dataset import Dataset
 from .errors import DataError
 from .files import File, in_folder, in_zip, on_disk, role_of
-from .folders import read_class_folders, read_photos
+from .folders import ClassLevel, read_class_folders, read_photos
 from .images import Images, row_names
 from .labels import as_labels, listed
 from .named import NAMED_SETS, fetch
@@ -20,7 +21,7 @@ from .part import Part
 from .pixels import Pixels, as_pixels
 from .preprocessing import Pictures
 
-Source = str | os.PathLike[str] | Images | tuple[Any, Any]
+Source = str | os.PathLike[str] | Images | Dataset | tuple[Any, Any]
 """A path, the name of a public set, ``Images``, or ``(pixels, labels)``."""
 
 _FORMATS = "images in class folders, a zip of them, a pixel CSV, IDX, npy or npz files"
@@ -31,7 +32,13 @@ def as_path(source: object) -> Path | None:
     return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
 
 
-def open_source(source: Any, *, classes: bool = True, skip: Path | None = None) -> list[Part]:
+def open_source(
+    source: Any,
+    *,
+    classes: bool = True,
+    class_level: ClassLevel | None = None,
+    skip: Path | None = None,
+) -> list[Part]:
     """Return the parts of a source, leaving out the path ``skip``.
 
     With ``classes=False``, image files are taken as they come, whatever their folders.

@@ -7,30 +7,29 @@ order, each to the part that is furthest behind in the unit's classes.
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from .duplicates import families, merge
 from .errors import DataError
 from .images import Images
-from .labels import Indices
-
-Mask = NDArray[np.bool_]
+from .labels import Indices, Mask
 
 
-def split(images: Images, share: float, *, seed: int = 0) -> tuple[Images, Images]:
+def split(
+    images: Images, share: float, *, seed: int = 0, siblings: bool = True
+) -> tuple[Images, Images]:
     """Return (rest, held_out), with about ``share`` of each class held out.
 
     Groups and near-duplicates stay on one side, so a score on ``held_out`` speaks of new
     images. Every class appears in ``rest``, and in ``held_out`` unless groups forbid it.
     """
-    held = held_out(images, share, seed=seed)
+    held = held_out(images, share, seed=seed, siblings=siblings)
     return images.take(~held), images.take(held)
 
 
-def held_out(images: Images, share: float, *, seed: int = 0) -> Mask:
+def held_out(images: Images, share: float, *, seed: int = 0, siblings: bool = True) -> Mask:
     """Mark the images that `split` holds out."""
-    return _hold_out(images, _units(images), share, seed)
+    return _hold_out(images, _units(images, siblings), share, seed)
 
 
 def random_split(images: Images, share: float, *, seed: int = 0) -> tuple[Images, Images]:
@@ -40,12 +39,14 @@ def random_split(images: Images, share: float, *, seed: int = 0) -> tuple[Images
     return images.take(~held), images.take(held)
 
 
-def folds(images: Images, k: int, *, seed: int = 0) -> list[tuple[Images, Images]]:
+def folds(
+    images: Images, k: int, *, seed: int = 0, siblings: bool = True
+) -> list[tuple[Images, Images]]:
     """Return ``k`` (rest, held_out) pairs that hold each image out once, as ``split`` would.
 
     A class of fewer than ``k`` images is missing from some held-out parts, never from a rest.
     """
-    units = _units(images)
+    units = _units(images, siblings)
     if not 2 <= k <= units.max() + 1:
         raise DataError(
             f"Cannot make {k} folds of {units.max() + 1} separate images or groups. "
@@ -82,7 +83,7 @@ def _hold_out(images: Images, units: Indices, share: float, seed: int) -> Mask:
     return _spread(tally, _deal(tally, [1 - share, share], seed), 2, needy=0)[units] == 1
 
 
-def _units(images: Images) -> Indices:
+def _units(images: Images, siblings: bool) -> Indices:
     """Number the images so that those of a group or a family of copies share a number."""
     check_classes(images)
     family = np.empty(len(images), np.int64)

@@ -81,10 +81,10 @@ def test_train_and_test_folders_make_a_pair(photos, train, test):
     assert data.test.labels.tolist() == [1, 2]
 
 
-def test_a_validation_folder_joins_training_when_there_is_a_test_folder(photos):
+def test_a_validation_folder_is_kept_apart_when_there_is_a_test_folder(photos):
     folder = photos(*classes("train/"), *classes("valid/"), *classes("test/", count=1))
     for data in (read(folder), read(folder, test=folder / "test")):
-        assert (len(data.train), len(data.test)) == (8, 2)
+        assert (len(data.train), len(data.validation), len(data.test)) == (4, 4, 2)
 
 
 @pytest.mark.parametrize("loose", ["test/x.png", "test/test/x.png"])

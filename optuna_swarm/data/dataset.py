@@ -1,0 +1,62 @@
+"""The prepared training, validation and test images of one data set."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from .errors import DataError
+from .images import Images
+from .preprocessing import ImageStyle, Preprocessing
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Prepared images, all numbered by the same classes.
+
+    Attributes:
+        train: The images to train on.
+        test: The test images, or None if there are none.
+        preprocessing: What was done to every image.
+        held_out: The test images were not given, but set aside by ``test_share``.
+        validation: The source's own validation part, where there are test images too.
+        n_test_copies: How many images `without_test_copies` has removed.
+    """
+
+    train: Images
+    test: Images | None
+    preprocessing: Preprocessing
+    held_out: bool = False
+    validation: Images | None = None
+    n_test_copies: int = 0
+    # Set where `read` was given no style, so that a recipe can still choose one. It is no
+    # argument, so `dataclasses.replace` drops it and a user's changes are never undone.
+    _reread: Callable[[ImageStyle | Preprocessing], "Dataset"] | None = field(
+        default=None, init=False, repr=False, compare=False
+    )
+
+    @property
+    def train_and_validation(self) -> Images:
+        """Every image that a final model may train on."""
+        if self.validation is None:
+            return self.train
+        return Images.concatenate([self.train, self.validation])
+
+    def without_test_copies(self) -> Self:
+        """Drop the training and validation images whose pixels equal a test image's.
+
+        A validation image that repeats a training image joins the training images, where it
+        cannot flatter a score.
+        """
+        if self.test is None:
+            return self
+        everything = self.train_and_validation
+        copied = everything.found_in(self.test)
+        trained = everything.found_in(self.train) if self.validation else ~copied
+        train, validation = (everything.take(side & ~copied) for side in (trained, ~trained))
+        if lost := set(self.train.labels.tolist()) - set(train.labels.tolist()):
+            raise DataError(
+                f"Every training image of class {train.classes[min(lost)]!r} is a test image too. "
+                "Give test images that the training images lack, or give none."
+            )
+        count = self.n_test_copies + int(copied.sum())
+        return replace(self, train=train, validation=validation or None, n_test_copies=count)
