@@ -59,3 +59,10 @@ def quick(tmp_path):
     ranges = {"filters": (4, 8), "kernel_size": (3, 3), "batch_size": (8, 16)}
     budget = {"trials": 2, "epochs": 2, "final_epochs": 6}
     return {"ranges": ranges, "out": tmp_path / "run", "progress": False} | budget
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing would take most of these tests' time. The command line's tests do draw."""
+    monkeypatch.setattr("optuna_swarm.search.run.write_report", lambda *_: None)
+    monkeypatch.setattr("optuna_swarm.search.run.DashboardCallback.refresh", lambda *_: None)

@@ -13,6 +13,8 @@ from optuna_swarm import EarlyStopping, GWOSampler
 from optuna_swarm.search import compare, load, objective, search
 from optuna_swarm.search.job import has_outcome, was_skipped
 
+pytestmark = pytest.mark.usefixtures("no_figures")
+
 SMALL = {
     "sign-cnn": {"filters": (4, 8)},
     "sign-cnn-layerwise": {"filters": (4, 8)},
@@ -23,13 +25,6 @@ SMALL = {
 
 def study_of(result):
     return optuna.load_study(study_name=result.study, storage=shlex.split(result.dashboard)[1])
-
-
-@pytest.fixture(autouse=True)
-def no_figures(monkeypatch):
-    """Drawing would take most of these tests' time. The command line's tests do draw."""
-    monkeypatch.setattr("optuna_swarm.search.run.write_report", lambda *_: None)
-    monkeypatch.setattr("optuna_swarm.search.run.DashboardCallback.refresh", lambda *_: None)
 
 
 @pytest.fixture
