@@ -22,9 +22,8 @@ import typer
 from optuna.trial import FrozenTrial, TrialState
 
 from optuna_swarm import PSOSampler
-from optuna_swarm.search.job import Job, has_outcome
-from optuna_swarm.search.processes import helpers
-from optuna_swarm.search.storage import open_storage, parse_url
+from optuna_swarm.workers import Job, has_outcome, open_storage, parse_url
+from optuna_swarm.workers.processes import worker_processes
 
 from .postgres import Postgres
 from .rows import markdown, remembered
@@ -46,13 +45,13 @@ def receipts_in(ledger: Path) -> Callable[[optuna.Study, FrozenTrial], None]:
     return note
 
 
-def batter(job: Job, workers: int, ledger: Path, restart: Callable[[], None]) -> int:
+def run_with_faults(job: Job, workers: int, ledger: Path, restart: Callable[[], None]) -> int:
     """Run the job to its end through every mishap, and return the number of kills."""
     choose, kills = random.Random(0), 0
     with contextlib.ExitStack() as stack:
-        alive = list(stack.enter_context(helpers(job, workers)))
+        alive = list(stack.enter_context(worker_processes(job, workers)))
         for tenth in range(1, 10):
-            while len(ledger.read_text().splitlines()) < job.trials * tenth / 10:
+            while len(ledger.read_text().splitlines()) < job.n_trials * tenth / 10:
                 if all(process.poll() is not None for process in alive):
                     raise RuntimeError("Every worker left before the search was done.")
                 time.sleep(0.1)
@@ -63,7 +62,7 @@ def batter(job: Job, workers: int, ledger: Path, restart: Callable[[], None]) ->
             kills += len(victims)
             if tenth == 5:
                 restart()
-            alive += stack.enter_context(helpers(job, len(victims)))
+            alive += stack.enter_context(worker_processes(job, len(victims)))
         if any(process.wait() for process in alive):
             raise RuntimeError("A worker that was not killed ended in an error.")
     return kills
@@ -76,9 +75,15 @@ def stress(
     with open_storage(url) as database, tempfile.NamedTemporaryFile() as file:
         ledger = Path(file.name)
         study = optuna.create_study(storage=database)
-        notes = [receipts_in(ledger)]
-        job = Job(url, study.study_name, objective, trials, PSOSampler(seed=0), callbacks=notes)
-        kills = batter(job, workers, ledger, restart)
+        job = Job(
+            storage=url,
+            study_name=study.study_name,
+            objective=objective,
+            n_trials=trials,
+            sampler=PSOSampler(seed=0),
+            callbacks=[receipts_in(ledger)],
+        )
+        kills = run_with_faults(job, workers, ledger, restart)
         receipts = [json.loads(line) for line in ledger.read_text().splitlines()]
         stored = study.get_trials(deepcopy=False)
     points = [tuple(sorted(t.params.items())) for t in stored if has_outcome(t)]
@@ -88,7 +93,7 @@ def stress(
     return {
         "Finished": len(points),
         "Kills": kills,
-        "Orphans retried": len(retries),
+        "Retried": len(retries),
         "Retried twice": sum(count > 1 for count in retries.values()),
         "Lost": sum(stored[number].value != value for number, value in receipts),
         "Left running": sum(t.state == TrialState.RUNNING for t in stored),

@@ -1,4 +1,8 @@
+import json
 import os
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 # Tests run two at a time, and start workers of their own: one thread each is fastest.
@@ -37,3 +41,35 @@ def postgres():
 def postgres_url(postgres):
     """A database that tests share, so each names its own study."""
     return postgres.new_database()
+
+
+class DaskCluster:
+    """A scheduler and its workers, each a process of its own on loopback."""
+
+    def __init__(self, folder):
+        self.folder, self.processes = folder, []
+        card = folder / "scheduler.json"
+        self.start("scheduler", "--port=0", f"--scheduler-file={card}")
+        while not (card.exists() and card.read_text().endswith("}")):
+            assert self.processes[0].poll() is None
+            time.sleep(0.1)
+        self.address = json.loads(card.read_text())["address"]
+
+    def add_worker(self):
+        return self.start("worker", self.address, "--nthreads=1", "--no-nanny")
+
+    def start(self, *arguments):
+        local = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+        command = [sys.executable, "-m", "dask", *arguments, *local]
+        environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent)}
+        self.processes.append(subprocess.Popen(command, cwd=self.folder, env=environment))
+        return self.processes[-1]
+
+
+@pytest.fixture
+def dask_cluster(tmp_path):
+    cluster = DaskCluster(tmp_path)
+    yield cluster
+    for process in cluster.processes:
+        process.kill()
+        process.wait()
