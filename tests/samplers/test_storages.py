@@ -2,10 +2,13 @@
 
 import copy
 import json
+import runpy
+import shutil
 import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import optuna
 import pytest
@@ -186,3 +189,20 @@ def test_a_trial_stores_one_small_record(mixed):
     for trial in study.trials[1:]:
         assert list(trial.system_attrs) == [record.KEY]
         assert len(json.dumps(trial.system_attrs, allow_nan=False)) < 600
+
+
+@pytest.mark.parametrize("name", ["pso", "qpso", "gwo"])
+def test_a_study_of_format_1_opens_whole_and_carries_on(name, tmp_path):
+    released = Path(__file__).parents[1] / "fixtures/format1/studies"
+    storage = storages.JournalStorage(
+        JournalFileBackend(str(shutil.copy(released / "journal.log", tmp_path)))
+    )
+    sampler = SAMPLERS[name](seed=0, population_size=4)
+    study = optuna.load_study(study_name=name, storage=storage, sampler=sampler)
+    before = study.trials
+    assert all(record.load(trial).names == ["depth", "kind", "x"] for trial in before[6:])
+
+    study.optimize(runpy.run_path(released / "make.py")["objective"], 16)
+
+    assert study.trials[:14] == before
+    assert study.best_value == pytest.approx(0.1, abs=0.05)
