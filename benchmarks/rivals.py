@@ -11,8 +11,8 @@ from optuna.trial import FrozenTrial
 
 import optuna_swarm as swarm
 from optuna_swarm.samplers import SwarmSampler, encoding
-from optuna_swarm.swarm.rule import Rule, View
-from optuna_swarm.swarm.space import Array, Space
+from optuna_swarm.space import Array, Space
+from optuna_swarm.swarm.rules import Population, Rule
 
 
 class CentredTPE(TPESampler):
@@ -33,7 +33,7 @@ class Stay(Rule):
     name = "stay"
     moves_categories = True
 
-    def move(self, view: View, space: Space, rng: np.random.Generator) -> tuple[Array, Array]:
+    def move(self, view: Population, space: Space, rng: np.random.Generator) -> tuple[Array, Array]:
         return np.full_like(view.position, view.leaders[0]), view.memory
 
 

@@ -8,7 +8,7 @@ import optuna
 from optuna import Study, Trial, pruners
 from optuna.trial import TrialState
 
-from optuna_swarm.swarm.ranking import pareto_front
+from optuna_swarm.space.ranking import pareto_front
 
 from .tasks import Objective, Task, bbob, floats, luck, network, optimum, recorded, sphere
 

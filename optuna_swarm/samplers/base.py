@@ -1,4 +1,4 @@
-"""Optuna's sampler protocol, on top of the swarm engine."""
+"""Optuna's sampler protocol, on top of a strategy."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial
 
-from ..swarm.engine import Swarm
-from ..swarm.rule import Rule
-from ..swarm.space import Array
+from ..space import Array
+from ..swarm import Guided, Plain, Published, Request, Strategy
+from ..swarm.rules import Rule
 from . import encoding, optuna_private, record
 from .blas import one_thread
-from .history import History
+from .cache import StudyCache
 
 ATTEMPTS = 4  # At a point of one's own, when other workers keep taking it first.
 
@@ -42,8 +42,8 @@ class SwarmSampler(BaseSampler):
     paper_rule: ClassVar[Rule]
     paper_budget: ClassVar[tuple[int, int]]  # Members and generations.
 
-    _history: History | None
-    _offer: _Offer | None  # The last space offered, while the history is still as it was then.
+    _cache: StudyCache | None
+    _offer: _Offer | None  # The last space offered, while the cache is still as it was then.
 
     def __init__(
         self,
@@ -57,11 +57,10 @@ class SwarmSampler(BaseSampler):
             raise TypeError(f"surrogate={surrogate!r} is not a bool. Pass True or False.")
         entropy = np.random.SeedSequence().entropy if seed is None else seed
         self._seed = _whole("seed", entropy, least=0)
-        self._swarm = Swarm(
+        self._strategy: Strategy = (Guided if surrogate else Plain)(
             self.rule,
             size=_whole("population_size", population_size, least=3),
             n_trials=None if n_trials is None else _whole("n_trials", n_trials, least=1),
-            surrogate=bool(surrogate),
         )
         self._forget()
 
@@ -82,7 +81,7 @@ class SwarmSampler(BaseSampler):
         size = members if population_size is None else population_size
         sampler = cls(seed=seed, population_size=size, surrogate=False, n_trials=n_trials)
         n_trials = n_trials or size * generations
-        sampler._swarm = Swarm(cls.paper_rule, size, n_trials, surrogate=False, published=True)
+        sampler._strategy = Published(cls.paper_rule, size, n_trials)
         return sampler
 
     def before_trial(self, study: Study, trial: FrozenTrial) -> None:
@@ -101,15 +100,13 @@ class SwarmSampler(BaseSampler):
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
         with self._lock:
-            history = self._history
-            if history is None or search_space is not self._offer:
-                history = self._read(study)
-            known, withheld = history.distributions(), {}
+            cache = self._cache
+            if cache is None or search_space is not self._offer:
+                cache = self._read(study)
+            known, withheld = cache.distributions(), {}
             if isinstance(search_space, _Offer):
-                withheld = {
-                    n: history.latest_value(n) for n in search_space.names - {*search_space}
-                }
-            params = self._propose(study, trial, history, known | search_space, withheld)
+                withheld = {n: cache.latest_value(n) for n in search_space.names - {*search_space}}
+            params = self._propose(study, trial, cache, known | search_space, withheld)
         return {
             name: params[name] if name in params else self._first_value(trial, name, distribution)
             for name, distribution in search_space.items()
@@ -124,66 +121,66 @@ class SwarmSampler(BaseSampler):
     ) -> Any:
         """Place a parameter that is new to the study, or whose range excludes the proposal."""
         with self._lock:
-            history = self._read(study)
-            if param_name not in history.names:
+            cache = self._read(study)
+            if param_name not in cache.names:
                 return self._first_value(trial, param_name, param_distribution)
-            stored = record.load(history.trials[trial.number])
+            stored = record.load(cache.trials[trial.number])
             plan = dict(zip(stored.names, stored.plan.tolist(), strict=True)) if stored else {}
             plan.pop(param_name, None)
-            distributions = history.distributions() | {param_name: param_distribution}
-            return self._propose(study, trial, history, distributions, plan)[param_name]
+            distributions = cache.distributions() | {param_name: param_distribution}
+            return self._propose(study, trial, cache, distributions, plan)[param_name]
 
     def reseed_rng(self) -> None:
         """Do nothing: each trial has a random stream of its own already."""
 
-    def _read(self, study: Study) -> History:
+    def _read(self, study: Study) -> StudyCache:
         trials = optuna_private.all_trials(study)
-        if self._history is None or not self._history.continues(study, trials):
-            self._history = History(study)
-        history, self._history, self._offer = self._history, None, None
-        history.update(trials)  # If this is interrupted, the half-updated cache is gone.
-        self._history = history
-        return history
+        if self._cache is None or not self._cache.continues(study, trials):
+            self._cache = StudyCache(study)
+        cache, self._cache, self._offer = self._cache, None, None
+        cache.update(trials)  # If this is interrupted, the half-updated cache is gone.
+        self._cache = cache
+        return cache
 
     def _propose(
         self,
         study: Study,
         trial: FrozenTrial,
-        history: History,
+        cache: StudyCache,
         distributions: dict[str, BaseDistribution],
         held: dict[str, float],
     ) -> dict[str, Any]:
         """Move the trial's member, keeping the ``held`` internal values, and store the record."""
         self._offer = None
-        names, number, rule = history.names, trial.number, self._swarm.rule
+        names, number, rule = cache.names, trial.number, self._strategy.rule
         if not names:
             optuna_private.write_attrs(study, trial, {}, self._labels(trial))
             return {}
         distributions = {name: distributions[name] for name in names}
-        evidence = history.evidence(distributions, without=number)
-        space = evidence.space
-        held = held | history.enqueued(history.trials[number])
+        seen = cache.observations(distributions, without=number)
+        space = seen.space
+        held = held | cache.enqueued(cache.trials[number])
         held |= {n: trial.distributions[n].to_internal_repr(v) for n, v in trial.params.items()}
         pinned = space.to_unit(np.array([held.get(name, np.nan) for name in names], float))
         pinned = pinned.clip(-1, 2)  # An enqueued value can be anything, infinity included.
-        memory = self._memory(history, number, rule.widths(space))
-        fitted, rng = history.fitted(), np.random.default_rng([self._seed, number])
-        earlier = record.load(history.trials[number])
+        memory = self._memory(cache, number, rule.widths(space))
+        fit, rng = cache.fit(), np.random.default_rng([self._seed, number])
+        earlier = record.load(cache.trials[number])
         for _ in range(ATTEMPTS):
             with one_thread():
-                proposal = self._swarm.propose(number, evidence, memory, fitted, pinned, rng)
+                proposal = self._strategy.propose(Request(number, seen, pinned, memory, fit, rng))
             if earlier and earlier.names == names:  # Replacing a record must not lose its fit.
-                proposal = replace(proposal, fitted=proposal.fitted or earlier.fitted)
+                proposal = replace(proposal, fit=proposal.fit or earlier.fit)
             stored = record.dump(number, names, space, rule, proposal)
             optuna_private.write_attrs(study, trial, {record.KEY: stored}, self._labels(trial))
             # Storages cannot compare and set, so check that no other worker took the same point.
-            if not (proposal.untried and space.discrete and evidence.running.sum() > 1):
+            if not (proposal.unvisited and space.discrete and seen.running.sum() > 1):
                 break
-            history = self._read(study)
-            if history.names != names:
+            cache = self._read(study)
+            if cache.names != names:
                 break
-            evidence = history.evidence(distributions, without=number)
-            if list(evidence.tried.untried(proposal.position[None])):
+            seen = cache.observations(distributions, without=number)
+            if list(seen.visited.unvisited(proposal.position[None])):
                 break
         values = space.round(space.to_values(proposal.position)).tolist()
         return {
@@ -191,29 +188,29 @@ class SwarmSampler(BaseSampler):
             for name, value in zip(names, values, strict=True)
         }
 
-    def _memory(self, history: History, number: int, widths: Array) -> Array:
+    def _memory(self, cache: StudyCache, number: int, widths: Array) -> Array:
         """Return what the member remembered after its last move."""
-        rule, last = self._swarm.rule, number - self._swarm.size
-        if last >= 0 and widths.any() and (stored := record.load(history.trials[last])):
-            return stored.memory_for(rule, history.names, widths)
+        rule, last = self._strategy.rule, number - self._strategy.size
+        if last >= 0 and widths.any() and (stored := record.load(cache.trials[last])):
+            return stored.memory_for(rule, cache.names, widths)
         return np.full(widths.sum(), rule.initial_memory)
 
     def _first_value(self, trial: FrozenTrial, name: str, distribution: BaseDistribution) -> Any:
         space = encoding.to_space([distribution])
         rng = np.random.default_rng([self._seed, trial.number, zlib.crc32(name.encode())])
-        value = space.round(space.to_values(self._swarm.start(trial.number, space, 1, rng)[0]))
+        value = space.round(space.to_values(self._strategy.start(trial.number, space, 1, rng)[0]))
         return encoding.to_param(distribution, value[0])
 
     def _labels(self, trial: FrozenTrial) -> dict[str, int]:
-        generation, member = divmod(trial.number, self._swarm.size)
+        generation, member = divmod(trial.number, self._strategy.size)
         return {"member": member, "generation": generation}
 
     def _forget(self) -> None:
         self._lock = threading.Lock()
-        self._history = self._offer = None
+        self._cache = self._offer = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k not in ("_lock", "_history", "_offer")}
+        return {k: v for k, v in vars(self).items() if k not in ("_lock", "_cache", "_offer")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -14,7 +14,7 @@ from optuna.distributions import (
     IntDistribution,
 )
 
-from ..swarm.space import Space
+from ..space import Space
 
 
 def bounds(distribution: BaseDistribution) -> tuple[float, float]:

@@ -1,14 +1,19 @@
-"""Every use of Optuna's private API, for which it offers no public equal."""
+"""Every use of Optuna's private API, and every difference between its versions.
+
+Samplers cannot work without `Study._storage` and the two ids, which Optuna's own samplers use in
+the same way. Any other private name only saves time, and may be missing.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from optuna import Study
-from optuna.storages import RDBStorage
-from optuna.storages._rdb import models
-from optuna.storages._rdb.storage import _create_scoped_session
 from optuna.trial import FrozenTrial
+
+CONSTRAINTS = "constraints"  # The system attr that every version reads a list of them from.
 
 
 def identity(study: Study) -> tuple[object, int]:
@@ -21,24 +26,29 @@ def all_trials(study: Study) -> list[FrozenTrial]:
     return study._storage.get_all_trials(study._study_id, deepcopy=False)
 
 
+def constraints(trial: FrozenTrial) -> dict[str, float]:
+    """Return a trial's constraints by name. At most zero is feasible."""
+    if hasattr(trial, "constraints"):  # From Optuna 5 on.
+        return trial.constraints
+    return {str(i): value for i, value in enumerate(trial.system_attrs.get(CONSTRAINTS) or ())}
+
+
+def write_constraints(study: Study, trial: FrozenTrial, values: Sequence[float] | None) -> None:
+    """Store what a ``constraints_func`` returned, where Optuna's samplers store it."""
+    study._storage.set_trial_system_attr(trial._trial_id, CONSTRAINTS, values)
+
+
 def write_attrs(
     study: Study, trial: FrozenTrial, system: dict[str, Any], user: dict[str, Any]
 ) -> None:
-    """Write a running trial's attrs, in one transaction where the storage is a database."""
-    storage, trial_id = study._storage, trial._trial_id
-    backend = getattr(storage, "_backend", storage)
-    if not isinstance(backend, RDBStorage):
+    """Write a running trial's attrs."""
+    try:
+        _write_in_one_transaction(study, trial, system, user)
+    except (AttributeError, ImportError, TypeError):  # No database, or its internals have changed.
         for key, value in system.items():
-            storage.set_trial_system_attr(trial_id, key, value)
+            study._storage.set_trial_system_attr(trial._trial_id, key, value)
         for key, value in user.items():
-            storage.set_trial_user_attr(trial_id, key, value)
-        return
-    write = backend._set_trial_attr_without_commit
-    with _create_scoped_session(backend.scoped_session, True) as session:
-        for key, value in system.items():
-            write(session, models.TrialSystemAttributeModel, trial_id, key, value)
-        for key, value in user.items():
-            write(session, models.TrialUserAttributeModel, trial_id, key, value)
+            study._storage.set_trial_user_attr(trial._trial_id, key, value)
 
 
 def write_study_pieces(study: Study, prefix: str, pieces: list[str]) -> None:
@@ -49,3 +59,31 @@ def write_study_pieces(study: Study, prefix: str, pieces: list[str]) -> None:
     for key, piece in (attrs | {f"{prefix}{i}": piece for i, piece in enumerate(pieces)}).items():
         if earlier.get(key) != piece:
             storage.set_study_system_attr(study_id, key, piece)
+
+
+def database_file(study: Study) -> Path | None:
+    """Return the SQLite file that holds the study, if one does."""
+    engine = getattr(_backend(study), "engine", None)
+    if engine is None or engine.name != "sqlite" or not engine.url.database:
+        return None
+    return Path(engine.url.database)
+
+
+def _backend(study: Study) -> Any:
+    return getattr(study._storage, "_backend", study._storage)
+
+
+def _write_in_one_transaction(
+    study: Study, trial: FrozenTrial, system: dict[str, Any], user: dict[str, Any]
+) -> None:
+    backend = _backend(study)
+    write = backend._set_trial_attr_without_commit
+
+    from optuna.storages._rdb.models import TrialSystemAttributeModel, TrialUserAttributeModel
+    from optuna.storages._rdb.storage import _create_scoped_session
+
+    with _create_scoped_session(backend.scoped_session, True) as session:
+        for key, value in system.items():
+            write(session, TrialSystemAttributeModel, trial._trial_id, key, value)
+        for key, value in user.items():
+            write(session, TrialUserAttributeModel, trial._trial_id, key, value)

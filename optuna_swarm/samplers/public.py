@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from math import pi
 
-from ..swarm.firefly import Firefly
-from ..swarm.gwo import GWO
-from ..swarm.pso import PSO
-from ..swarm.qpso import QPSO
-from ..swarm.quantum_behaved import QuantumBehavedPSO
+from ..swarm.rules.firefly import Firefly
+from ..swarm.rules.gwo import GWO
+from ..swarm.rules.pso import PSO
+from ..swarm.rules.qpso import QPSO
+from ..swarm.rules.quantum_behaved import QuantumBehavedPSO
 from .base import SwarmSampler
 
 

@@ -19,11 +19,10 @@ from typing import Any
 import numpy as np
 from optuna.trial import FrozenTrial
 
-from ..swarm import gp
-from ..swarm.engine import Proposal
-from ..swarm.models import Fitted
-from ..swarm.rule import Rule
-from ..swarm.space import Array, Space
+from ..space import Array, Space
+from ..surrogate import KernelFit, gp
+from ..swarm import Proposal
+from ..swarm.rules import Rule
 
 KEY = "optuna_swarm"
 FORMAT = 1
@@ -38,7 +37,7 @@ class Record:
     rule: str
     sizes: list[int]
     memory: Array
-    fitted: Fitted | None
+    fit: KernelFit | None
 
     def memory_for(self, rule: Rule, names: list[str], widths: Array) -> Array:
         """Return the memory laid out for today's parameters; new ones start afresh."""
@@ -66,9 +65,9 @@ def dump(
     if len(proposal.memory):
         record["rule"] = rule.name
         record["memory"] = _split(proposal.memory.round(6).tolist(), rule.widths(space).tolist())
-    if proposal.fitted:
-        settings = {model: s.tolist() for model, s in proposal.fitted.settings.items()}
-        record["fitted"] = {"trials": proposal.fitted.trials, "settings": settings}
+    if proposal.fit:
+        settings = {model: s.tolist() for model, s in proposal.fit.theta.items()}
+        record["fitted"] = {"trials": proposal.fit.trials, "settings": settings}
     return record
 
 
@@ -90,12 +89,25 @@ def load(trial: FrozenTrial) -> Record | None:
         return None
 
 
-def _fitted(stored: dict[str, Any]) -> Fitted | None:
+def population_size(trial: FrozenTrial) -> int | None:
+    """Return the size of the swarm that drew a trial, if one did."""
+    stored = trial.system_attrs.get(KEY)
+    if not isinstance(stored, dict) or stored.get("number") != trial.number:
+        return None
+    size = stored.get("population_size")
+    if stored.get("format") == 1:  # It left the size to the user attrs.
+        member, generation = map(trial.user_attrs.get, ("member", "generation"))
+        if isinstance(member, int) and isinstance(generation, int) and generation > 0:
+            size = (trial.number - member) // generation
+    return size if isinstance(size, int) and size > 0 else None
+
+
+def _fitted(stored: dict[str, Any]) -> KernelFit | None:
     if "fitted" not in stored:
         return None
     size = len(stored["names"]) + 1
     settings = stored["fitted"]["settings"].items()
-    return Fitted(
+    return KernelFit(
         int(stored["fitted"]["trials"]),
         {model: _numbers(values, size).clip(*gp.LIMITS) for model, values in settings},
     )

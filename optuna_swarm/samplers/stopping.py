@@ -9,7 +9,8 @@ from optuna import Study
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
-from ..swarm.ranking import pareto_front
+from ..space.ranking import pareto_front
+from . import optuna_private
 
 
 class EarlyStopping:
@@ -60,5 +61,5 @@ def _counts(trial: FrozenTrial) -> bool:
     return (
         trial.state == TrialState.COMPLETE
         and all(map(math.isfinite, trial.values))
-        and all(value <= 0 for value in trial.constraints.values())
+        and all(value <= 0 for value in optuna_private.constraints(trial).values())
     )

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
-from ..swarm.space import Array
+from ..space import Array
 
 
 class Table:
@@ -16,7 +17,7 @@ class Table:
     Columns stay sorted by name, so the layout does not depend on the order of writing.
     """
 
-    def __init__(self, layers: int, names: Iterable[str] = ()) -> None:
+    def __init__(self, layers: int, names: Iterable[Any] = ()) -> None:
         self.names = sorted(names)
         self.column = {name: i for i, name in enumerate(self.names)}
         self.cells: Array = np.full((layers, 0, len(self.names)), np.nan)
@@ -28,7 +29,7 @@ class Table:
             self.cells = np.pad(self.cells, ((0, 0), (0, more), (0, 0)), constant_values=np.nan)
         self.cells[:, row] = np.nan
 
-    def columns(self, names: Iterable[str]) -> list[int]:
+    def columns(self, names: Iterable[Any]) -> list[int]:
         """Return the columns of some names, adding those that are new."""
         names = list(names)
         for name in names:

@@ -5,14 +5,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from optuna_swarm import FireflySampler, GWOSampler, PSOSampler, QPSOSampler
-from optuna_swarm.swarm.gwo import GWO
-from optuna_swarm.swarm.qpso import QPSO, Fields
-from optuna_swarm.swarm.quantum_behaved import QuantumBehavedPSO
-from optuna_swarm.swarm.rule import View
+from optuna_swarm.swarm.rules import Population
+from optuna_swarm.swarm.rules.gwo import GWO
+from optuna_swarm.swarm.rules.qpso import QPSO, Fields
+from optuna_swarm.swarm.rules.quantum_behaved import QuantumBehavedPSO
 
 
 def view(**fields):
-    return View(**dict.fromkeys(View.__dataclass_fields__) | fields)
+    return Population(**dict.fromkeys(Population.__dataclass_fields__) | fields)
 
 
 def test_pso_keeps_some_velocity_and_is_pulled_by_both_bests():

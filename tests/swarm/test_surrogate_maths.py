@@ -3,10 +3,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import approx_fprime
 
-from optuna_swarm.swarm import gp
-from optuna_swarm.swarm.hypervolume import HypervolumeGain
-from optuna_swarm.swarm.ranking import crowding, estimate_final, pareto_front, rank
-from optuna_swarm.swarm.scaling import Warp
+from optuna_swarm.space.ranking import crowding, pareto_front, rank
+from optuna_swarm.surrogate import gp
+from optuna_swarm.surrogate.curves import estimate_final
+from optuna_swarm.surrogate.hypervolume import HypervolumeGain
+from optuna_swarm.surrogate.transforms import Warp
 
 
 @pytest.fixture
@@ -26,21 +27,25 @@ def test_one_observation_gives_the_textbook_posterior():
 def test_the_misfits_gradient_matches_finite_differences(rng):
     x, y, owner = rng.random((15, 4)), rng.standard_normal(15), np.array([0, 1, 1, 2])
     settings = np.array([0.3, -0.5, 1.0, -2.0])
-    numeric = approx_fprime(settings, lambda s: gp.GaussianProcess(x, owner, s).misfit(y)[0])
-    assert_allclose(gp.GaussianProcess(x, owner, settings).misfit(y)[1], numeric, atol=1e-4)
+    numeric = approx_fprime(
+        settings, lambda s: gp.GaussianProcess(x, owner, s).negative_log_posterior(y)[0]
+    )
+    assert_allclose(
+        gp.GaussianProcess(x, owner, settings).negative_log_posterior(y)[1], numeric, atol=1e-4
+    )
 
 
 def test_fitting_finds_the_parameter_that_matters(rng):
     x = rng.random((40, 4))
-    settings = gp.fit(x, np.arange(4), np.sin(6 * x[:, 2]), gp.prior_settings(4))
+    settings = gp.fit(x, np.arange(4), np.sin(6 * x[:, 2]), gp.prior_theta(4))
     assert settings[2] > settings[[0, 1, 3]].max() + 1
 
 
 def test_an_assumed_visit_removes_doubt_there(rng):
     x, y, visited = rng.random((5, 2)), rng.standard_normal(5), np.array([[2.0, 2.0]])
-    model = gp.GaussianProcess(x, np.arange(2), gp.prior_settings(2))
+    model = gp.GaussianProcess(x, np.arange(2), gp.prior_theta(2))
     model.condition(y)
-    assert model.assuming(x, y, visited).predict(visited)[1] < model.predict(visited)[1] / 10
+    assert model.believing(x, y, visited).predict(visited)[1] < model.predict(visited)[1] / 10
 
 
 def test_warping_keeps_order_tames_outliers_and_can_be_undone():

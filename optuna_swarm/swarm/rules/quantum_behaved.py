@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .rule import Rule, View
-from .space import Array, Space
+from ...space import Array, Space
+from .base import Population, Rule
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,9 @@ class QuantumBehavedPSO(Rule):
         well = r * own_best + (1 - r) * leader
         return well + np.copysign(b * (mean - x) * np.log1p(-not_u), coin - 0.5)
 
-    def move(self, view: View, space: Space, rng: np.random.Generator) -> tuple[Array, Array]:
-        draws = rng.random((3, *view.position.shape))
-        bests = view.own_best, view.leaders[0], view.mean_best
-        return self.jump(view.position, *bests, view.progress, draws), view.memory
+    def move(
+        self, swarm: Population, space: Space, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        draws = rng.random((3, *swarm.position.shape))
+        bests = swarm.own_best, swarm.leaders[0], swarm.mean_best
+        return self.jump(swarm.position, *bests, swarm.progress, draws), swarm.memory

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .rule import Rule, View
-from .space import Array, Space
+from ...space import Array, Space
+from .base import Population, Rule
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,8 @@ class GWO(Rule):
         distance = np.abs(lead - x + (2 * r2 - 1) * radius)
         return (lead - self.reach * (1 - progress) * (2 * r1 - 1) * distance).sum(axis=0) / 3
 
-    def move(self, view: View, space: Space, rng: np.random.Generator) -> tuple[Array, Array]:
-        draws = rng.random((2, 3, *view.position.shape))
-        return self.hunt(view.position, view.leaders, view.progress, draws), view.memory
+    def move(
+        self, swarm: Population, space: Space, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        draws = rng.random((2, 3, *swarm.position.shape))
+        return self.hunt(swarm.position, swarm.leaders, swarm.progress, draws), swarm.memory

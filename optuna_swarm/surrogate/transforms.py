@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .space import Array, Space
+from ..space import Array, Space
 
 CATEGORY_WEIGHT = 0.25  # Two choices lie √2 times this apart; a whole numeric range spans 1.
 OFFSETS = np.array([0.03, 0.1, 0.3, 1, 3, 30])  # From nearly logarithmic to nearly linear.
@@ -52,7 +52,7 @@ class Warp:
         gaps = losses - self._best
         worse = np.sort(gaps[gaps > 0])
         if not len(worse):  # All are equal.
-            self._unit = self._offset = self._spread = 1.0
+            self._unit = self._offset = self._std = 1.0
             self.targets, self._zero = gaps, 0.0
             return
         self._unit = float(worse[(len(worse) - 1) // 2])
@@ -60,14 +60,14 @@ class Warp:
         gaps = np.minimum(gaps, FENCE) + np.log1p(np.log1p(np.maximum(gaps - FENCE, 0)))
         options = np.log(gaps[:, None] + OFFSETS)
         zeros = options[gaps.argsort()[round(PESSIMISM * (len(gaps) - 1))]]
-        misfits = len(gaps) * np.log(((whiten @ (options - zeros)) ** 2).sum(axis=0)) / 2
+        deviances = len(gaps) * np.log(((whiten @ (options - zeros)) ** 2).sum(axis=0)) / 2
         # The Jacobian leaves out the best trial, whose gap is zero by construction.
-        chosen = (misfits + options.sum(axis=0) - np.log(OFFSETS)).argmin()
+        chosen = (deviances + options.sum(axis=0) - np.log(OFFSETS)).argmin()
         self._offset, self._zero = OFFSETS[chosen], zeros[chosen]
-        self._spread = options[:, chosen].std()
-        self.targets = (options[:, chosen] - self._zero) / self._spread
+        self._std = options[:, chosen].std()
+        self.targets = (options[:, chosen] - self._zero) / self._std
 
     def undo(self, targets: Array) -> Array:
         """Return the losses that warp to ``targets``, outliers aside."""
-        gaps = np.exp(np.minimum(targets * self._spread + self._zero, 10)) - self._offset
+        gaps = np.exp(np.minimum(targets * self._std + self._zero, 10)) - self._offset
         return self._best + gaps * self._unit

@@ -1,4 +1,4 @@
-"""Everything that the stored trials say, as arrays with one row a trial number."""
+"""Everything that some trials say, as arrays with one row a trial."""
 
 from __future__ import annotations
 
@@ -8,21 +8,24 @@ from functools import cached_property
 import numpy as np
 
 from .conditions import LONG_RUN, Conditions
-from .space import Array, Space
-from .tried import SAME, Tried
+from .cube import Array, Space
+from .visited import SAME, Visited
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Observations:
     """NaN marks whatever is unknown.
 
     Attributes:
         space: The cube that the coordinates refer to.
+        numbers: Each row's trial number in its own study, ascending. There may be gaps.
         asked: The coordinates that each objective asked for, (trials, dimensions).
         planned: The ones proposed to it, asked for or not, and not snapped to the grid.
         floored: Where a coordinate sits on the lower end of a range that its trial narrowed.
         capped: Likewise for the upper end.
-        losses: (trials, objectives). For a pruned trial, an estimate.
+        losses: (trials, objectives). Only complete trials have them.
+        curves: The losses reported along the way, (trials, checkpoints).
+        costs: What each finished trial cost.
         constraints: (trials, constraints). At most zero is feasible.
         complete: Trials that ran to the end, with finite losses. Only these may lead.
         failed: Trials that ended with nothing to show.
@@ -30,15 +33,23 @@ class Evidence:
     """
 
     space: Space
+    numbers: Array
     asked: Array
     planned: Array
     floored: Array
     capped: Array
     losses: Array
+    curves: Array
+    costs: Array
     constraints: Array
     complete: Array
     failed: Array
     running: Array
+
+    @cached_property
+    def pruned(self) -> Array:
+        """Trials that were stopped early, with part of a curve to show."""
+        return ~(self.complete | self.failed | self.running)
 
     @cached_property
     def violation(self) -> Array:
@@ -75,7 +86,7 @@ class Evidence:
         return placed
 
     @cached_property
-    def tried(self) -> Tried:
+    def visited(self) -> Visited:
         """The proposals that would repeat a trial."""
         lower = np.where(self.floored, -np.inf, self.points)
         upper = np.where(self.capped, np.inf, self.points)
@@ -90,7 +101,7 @@ class Evidence:
             spanned = np.isnan(points) & (passed_over | inactive)
             lower[rows] = np.where(spanned, -np.inf, lower[rows])
             upper[rows] = np.where(spanned, np.inf, upper[rows])
-        return Tried(lower, upper)
+        return Visited(lower, upper)
 
     def positions(self, rows: Array, spare: Array) -> Array:
         """Return whole positions: the plan where it was followed, and ``spare`` for any gaps."""

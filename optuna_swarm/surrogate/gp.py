@@ -1,8 +1,8 @@
 """A small Gaussian process: Matérn 5/2, with one length scale a parameter and learned noise.
 
 Symbols: n observations have features x (n, columns) and targets y (n,), whose prior mean is 0.
-``owner`` (columns,) names the parameter behind each column. ``settings`` holds the logarithm of
-each parameter's inverse length scale, then that of the noise relative to the overall variance.
+``owner`` (columns,) names the parameter behind each column. ``theta``, the kernel parameters, holds the
+logarithm of each parameter's inverse length scale, then that of the noise's share of the variance.
 """
 
 from __future__ import annotations
@@ -11,21 +11,21 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import Bounds, minimize
 
-from .space import Array
+from ..space import Array
 
-LIMITS = -16.0, 8.0  # On every setting. The lower keeps the covariance positive definite.
+LIMITS = -16.0, 8.0  # On every kernel parameter. The lower keeps the covariance positive definite.
 LEVEL = 0.5  # The prior variance of a constant offset, which lets the data move the mean.
 
 # Priors. Length scales grow with the cube's diagonal. They move together easily, and apart
 # reluctantly but with a heavy tail (Student's t), so that a few parameters can matter most.
 LENGTH = 0.35
-COMMON_SPREAD = 0.8
-OWN_SPREAD = 0.4
-LOG_NOISE, NOISE_SPREAD = -7.5, 2.5
+COMMON_STD = 0.8
+OWN_STD = 0.4
+LOG_NOISE, NOISE_STD = -7.5, 2.5
 
 
-def prior_settings(dimensions: int) -> Array:
-    """Return the settings that are most likely before any data."""
+def prior_theta(dimensions: int) -> Array:
+    """Return the kernel parameters that are most likely before any data."""
     return np.append(np.full(dimensions, -np.log(LENGTH * dimensions**0.5)), LOG_NOISE)
 
 
@@ -37,10 +37,10 @@ class GaussianProcess:
         variance: The overall variance, once conditioned.
     """
 
-    def __init__(self, x: Array, owner: Array, settings: Array) -> None:
-        self._owner, self.settings = owner, settings
-        self._scale = 5**0.5 * np.exp(settings[owner])
-        self._noise = np.exp(settings[-1])
+    def __init__(self, x: Array, owner: Array, theta: Array) -> None:
+        self._owner, self.theta = owner, theta
+        self._scale = 5**0.5 * np.exp(theta[owner])
+        self._noise = np.exp(theta[-1])
         scaled = x * self._scale
         # Centring keeps distances accurate in a tight cluster with short length scales.
         self._origin = scaled.sum(axis=0) / len(x)
@@ -63,13 +63,13 @@ class GaussianProcess:
         unexplained = 1 + LEVEL - np.einsum("ij,ij->i", white, white)
         return white @ self._white, np.sqrt(self.variance * np.maximum(unexplained, 1e-12))
 
-    def assuming(self, x: Array, y: Array, visited: Array) -> GaussianProcess:
-        """Return the process on ``x`` and ``y`` as if ``visited`` had turned out as predicted.
+    def believing(self, x: Array, y: Array, visited: Array) -> GaussianProcess:
+        """Return the Kriging believer: the process as if ``visited`` had turned out as predicted.
 
         None is taken to beat the best target, or it would attract its own neighbours.
         """
         assumed = np.maximum(self.predict(visited)[0], y.min())
-        process = GaussianProcess(np.vstack([x, visited]), self._owner, self.settings)
+        process = GaussianProcess(np.vstack([x, visited]), self._owner, self.theta)
         process.condition(np.append(y, assumed), self.variance)
         return process
 
@@ -77,19 +77,19 @@ class GaussianProcess:
         """Return each target minus its prediction from all the others."""
         return self._white @ self.whiten / (self.whiten**2).sum(axis=0)
 
-    def misfit(self, y: Array) -> tuple[float, Array]:
-        """Return the negative log posterior of the settings, and its gradient."""
+    def negative_log_posterior(self, y: Array) -> tuple[float, Array]:
+        """Return the negative log posterior of theta, and its gradient."""
         self.condition(y)
         weights = self._white @ self.whiten
-        # A change dK changes the misfit by sum(slope * dK) / 2.
+        # A change dK changes it by sum(slope * dK) / 2.
         slope = self.whiten.T @ self.whiten - weights[:, None] * (weights / self.variance)
         pull = slope * (1 + self._r) * self._decay
         by_column = ((pull @ self._x) * self._x).sum(axis=0) - pull.sum(axis=0) @ self._x**2
-        gradient = np.bincount(self._owner, by_column / 3, len(self.settings))
+        gradient = np.bincount(self._owner, by_column / 3, len(self.theta))
         gradient[-1] = self._noise * slope.trace() / 2
-        penalty, penalty_gradient = _penalty(self.settings)
-        misfit = len(y) * np.log(self.variance) / 2 + self._half_log_det
-        return misfit + penalty, gradient + penalty_gradient
+        penalty, penalty_gradient = _negative_log_prior(self.theta)
+        loss = len(y) * np.log(self.variance) / 2 + self._half_log_det
+        return loss + penalty, gradient + penalty_gradient
 
     def _kernel(self, x: Array) -> tuple[Array, Array, Array]:
         """Return k = (1 + r + r²/3) exp(-r) + LEVEL to each observation, with r and exp(-r)."""
@@ -102,9 +102,9 @@ class GaussianProcess:
 
 
 def fit(x: Array, owner: Array, y: Array, start: Array) -> Array:
-    """Return better settings than ``start``. A few steps do, since later fits carry on."""
+    """Return better kernel parameters than ``start``. A few steps do, since later fits carry on."""
     result = minimize(
-        lambda settings: GaussianProcess(x, owner, settings).misfit(y),
+        lambda theta: GaussianProcess(x, owner, theta).negative_log_posterior(y),
         start,
         jac=True,
         method="L-BFGS-B",
@@ -114,15 +114,15 @@ def fit(x: Array, owner: Array, y: Array, start: Array) -> Array:
     return result.x.round(3)
 
 
-def _penalty(settings: Array) -> tuple[float, Array]:
+def _negative_log_prior(theta: Array) -> tuple[float, Array]:
     """Return the negative log prior, and its gradient."""
-    dimensions = len(settings) - 1
-    offsets = settings - prior_settings(dimensions)
+    dimensions = len(theta) - 1
+    offsets = theta - prior_theta(dimensions)
     common, noise = offsets[:-1].sum() / dimensions, offsets[-1]
     own = offsets[:-1] - common
-    tails = 3 * OWN_SPREAD**2 + own**2
+    tails = 3 * OWN_STD**2 + own**2
     pull = 4 * own / tails
-    normal = (common / COMMON_SPREAD) ** 2 + (noise / NOISE_SPREAD) ** 2
-    gradient = pull + (common / COMMON_SPREAD**2 - pull.sum()) / dimensions
-    penalty = 2 * np.log(tails / (3 * OWN_SPREAD**2)).sum() + normal / 2
-    return penalty, np.append(gradient, noise / NOISE_SPREAD**2)
+    normal = (common / COMMON_STD) ** 2 + (noise / NOISE_STD) ** 2
+    gradient = pull + (common / COMMON_STD**2 - pull.sum()) / dimensions
+    penalty = 2 * np.log(tails / (3 * OWN_STD**2)).sum() + normal / 2
+    return penalty, np.append(gradient, noise / NOISE_STD**2)

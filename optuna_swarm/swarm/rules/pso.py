@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .rule import Rule, View
-from .space import Array, Space
+from ...space import Array, Space
+from .base import Population, Rule
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,9 @@ class PSO(Rule):
     def widths(self, space: Space) -> Array:
         return np.ones(len(space), int)
 
-    def move(self, view: View, space: Space, rng: np.random.Generator) -> tuple[Array, Array]:
-        draws = rng.random((2, *view.position.shape))
-        v = self.velocity(view.position, view.memory, view.own_best, view.leaders[0], draws)
-        return view.position + v, v
+    def move(
+        self, swarm: Population, space: Space, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        draws = rng.random((2, *swarm.position.shape))
+        v = self.velocity(swarm.position, swarm.memory, swarm.own_best, swarm.leaders[0], draws)
+        return swarm.position + v, v

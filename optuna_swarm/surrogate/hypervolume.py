@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from .ranking import in_units, pareto_front, span
-from .space import Array
+from ..space import Array
+from ..space.ranking import in_units, pareto_front, span
 
 RAYS = 128
 

@@ -8,11 +8,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from .space import Array, Space
+from ...space import Array, Space
 
 
 @dataclass(frozen=True)
-class View:
+class Population:
     """The swarm as the movers see it. Each mover is one row of the first five arrays.
 
     Attributes:
@@ -56,5 +56,7 @@ class Rule(ABC):
         return np.zeros(len(space), int)
 
     @abstractmethod
-    def move(self, view: View, space: Space, rng: np.random.Generator) -> tuple[Array, Array]:
+    def move(
+        self, swarm: Population, space: Space, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
         """Return each mover's next position, not yet clipped, and its next memory."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .space import Array
+from .cube import Array
 
 BLOCK = 256  # Rows checked for dominance at a time.
 
@@ -53,16 +53,6 @@ def crowding(front: Array) -> Array:
     gaps[1:-1] = ordered[2:] - ordered[:-2]
     gaps[[0, -1]] = 2 * gaps.max() or 1.0
     return np.bincount(order.ravel(), gaps.ravel())
-
-
-def estimate_final(reported: Array, peers_reported: Array, peers_final: Array) -> Array:
-    """Estimate where pruned trials would have ended, from finished ones seen at the same step.
-
-    A report maps to the final loss of equal rank. Past the worst peer, the gap carries over.
-    No estimate beats the best peer.
-    """
-    early, final = np.sort(peers_reported), np.sort(peers_final)
-    return np.interp(reported, early, final) + np.maximum(reported - early[-1], 0)
 
 
 def _shortfall(losses: Array, violation: Array, rng: np.random.Generator) -> Array:

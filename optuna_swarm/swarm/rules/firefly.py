@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .rule import Rule, View
-from .space import Array, Space
+from ...space import Array, Space
+from .base import Population, Rule
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,11 @@ class Firefly(Rule):
         attraction = 0.2 + 0.8 * np.exp(-(gap**2).sum(axis=-1, keepdims=True))
         return x + attraction * gap + self.jitter * self.cooling**progress * (r - 0.5)
 
-    def move(self, view: View, space: Space, rng: np.random.Generator) -> tuple[Array, Array]:
-        x = view.position
-        for peer, loss in zip(view.peers, view.peer_losses, strict=True):
-            moved = self.approach(x, peer, view.progress, rng.random(x.shape))
-            x = np.where((loss < view.loss)[:, None], moved, x)
-        return x, view.memory
+    def move(
+        self, swarm: Population, space: Space, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        x = swarm.position
+        for peer, loss in zip(swarm.peers, swarm.peer_losses, strict=True):
+            moved = self.approach(x, peer, swarm.progress, rng.random(x.shape))
+            x = np.where((loss < swarm.loss)[:, None], moved, x)
+        return x, swarm.memory

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .rule import Rule, View
-from .space import Array, Space
+from ...space import Array, Space
+from .base import Population, Rule
 
 FLOAT_BITS = 12  # For continuous dimensions.
 MOST_BITS = 30
@@ -51,13 +51,15 @@ class QPSO(Rule):
         needed = np.where(space.log, np.minimum(needed + 4, MOST_BITS), needed)
         return np.where(space.step > 0, needed, FLOAT_BITS).astype(int)
 
-    def move(self, view: View, space: Space, rng: np.random.Generator) -> tuple[Array, Array]:
+    def move(
+        self, swarm: Population, space: Space, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
         fields = Fields(self.widths(space), self.gray)
-        x, own_best = fields.encode(view.position), fields.encode(view.own_best)
-        bests = np.stack(np.broadcast_arrays(own_best, fields.encode(view.leaders[:1])))
-        behind = np.stack([view.loss > view.own_best_loss, view.loss > view.leader_loss])
-        progress = min(view.progress + view.tick, 1)  # The paper's k / T counts from 1.
-        angles = self.rotate(view.memory, x, bests, behind[..., None], progress)
+        x, own_best = fields.encode(swarm.position), fields.encode(swarm.own_best)
+        bests = np.stack(np.broadcast_arrays(own_best, fields.encode(swarm.leaders[:1])))
+        behind = np.stack([swarm.loss > swarm.own_best_loss, swarm.loss > swarm.leader_loss])
+        progress = min(swarm.progress + swarm.tick, 1)  # The paper's k / T counts from 1.
+        angles = self.rotate(swarm.memory, x, bests, behind[..., None], progress)
         return fields.decode(rng.random(angles.shape) < np.sin(angles) ** 2), angles  # Eq. 8
 
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .space import Array, Space
+from .cube import Array, Space
 
 SAME = 1e-10  # Coordinates closer than this differ only by rounding.
 
 
 @dataclass(frozen=True)
-class Tried:
+class Visited:
     """One box a trial, (trials, dimensions): any proposal inside it would repeat that trial.
 
     A box is a point, except that it spans the coordinates that the trial did not ask for.
@@ -23,8 +23,8 @@ class Tried:
     lower: Array
     upper: Array
 
-    def untried(self, points: Array) -> Iterator[int]:
-        """Yield the indices of the untried ``points`` in order, checking only as far as needed."""
+    def unvisited(self, points: Array) -> Iterator[int]:
+        """Yield the indices of the unvisited ``points`` in order, lazily."""
         start, size = 0, 1
         while start < len(points):
             batch = points[start : start + size]
@@ -34,7 +34,7 @@ class Tried:
             start, size = start + size, min(8 * size, 64)
 
     def find_gap(self, space: Space, near: Array, free: Array) -> Array | None:
-        """Search the ``free`` dimensions exhaustively for an untried point, outwards from ``near``.
+        """Search the ``free`` dimensions for an unvisited point, outwards from ``near``.
 
         Returns None if the space is used up.
         """

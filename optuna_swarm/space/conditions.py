@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .space import Array, Space
+from .cube import Array, Space
 
 FEW_LEVELS = 32  # A parent with more values than this could explain one absence by chance...
 WITNESSES = 4  # ...so it must explain this many.

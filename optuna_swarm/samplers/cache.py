@@ -9,9 +9,8 @@ from optuna import Study
 from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial
 
-from ..swarm.evidence import Evidence
-from ..swarm.models import Fitted
-from ..swarm.space import Array, Space
+from ..space import Array, Observations, Space
+from ..surrogate import KernelFit
 from . import encoding, optuna_private, outcomes, record
 from .table import Table
 
@@ -19,7 +18,7 @@ VALUE, LOW, HIGH, PLAN = range(4)
 RECENT = 10  # A range that changes is searched as the hull of its last so many uses.
 
 
-class History:
+class StudyCache:
     """Reads each finished trial once, and the unfinished ones at every `update`."""
 
     def __init__(self, study: Study) -> None:
@@ -82,11 +81,13 @@ class History:
                 values[name] = self._latest[name][1].to_internal_repr(value)
         return values
 
-    def fitted(self) -> Fitted | None:
-        """Return the surrogate's latest settings, if they were fitted to today's parameters."""
-        return self._fit[1].fitted if self._fit and self._fit[1].names == self.names else None
+    def fit(self) -> KernelFit | None:
+        """Return the latest kernel parameters, if they were fitted to today's parameters."""
+        return self._fit[1].fit if self._fit and self._fit[1].names == self.names else None
 
-    def evidence(self, distributions: dict[str, BaseDistribution], without: int) -> Evidence:
+    def observations(
+        self, distributions: dict[str, BaseDistribution], without: int
+    ) -> Observations:
         """Return what all trials but one say about a space."""
         if distributions != self._space[0]:
             self._space = distributions, encoding.to_space(distributions.values())
@@ -106,13 +107,16 @@ class History:
             floored[:, column] = (value == low) & (low > floor)
             capped[:, column] = (value == high) & (high < cap)
         states = self._outcomes.states(count)
-        return Evidence(
+        return Observations(
             space,
+            np.arange(count),
             asked,
             planned,
             floored,
             capped,
             self._outcomes.losses(count),
+            self._outcomes.curves(count),
+            self._outcomes.costs(count),
             self._outcomes.constraints(count),
             complete=states == outcomes.COMPLETE,
             failed=states == outcomes.FAILED,
@@ -151,7 +155,7 @@ class History:
                 if encoding.is_twin(trial.distributions[name], plan[name], trial.params[name]):
                     cell = VALUE, trial.number, self._params.column[name]
                     self._params.cells[cell] = round(plan[name])
-            if stored.fitted and (not self._fit or trial.number >= self._fit[0]):
+            if stored.fit and (not self._fit or trial.number >= self._fit[0]):
                 self._fit = trial.number, stored
         if not trial.state.is_finished():
             plan |= self.enqueued(trial)
