@@ -25,7 +25,7 @@ from optuna_swarm.nets.modular import accuracies, same_numbers_split, suggest_sp
 from optuna_swarm.nets.modular.descent import Descent, Inputs
 from optuna_swarm.nets.modular.rules import RULES, Point
 
-RECIPES = {"paper": (112, 1000), "heldout": (56, 20)}  # longest side, epochs
+EFFORT = {"paper": (112, 1000), "heldout": (56, 20)}  # longest side, epochs
 SIDES = ("stock", "tuned")
 
 
@@ -65,7 +65,7 @@ def run_trial(side, protocol, images, seed):
         else:
             train, rest = same_numbers_split(images, 0.5, seed=seed)
         net = ModularNet.from_trial(trial, train, protocol=protocol, seed=seed)
-        fit(net, train, epochs=RECIPES[protocol][1], device="cpu", seed=seed)
+        fit(net, train, epochs=EFFORT[protocol][1], device="cpu", seed=seed)
         scores = accuracies(net, rest, "cpu")
         score = scores.owner_only if protocol == "paper" else scores.all_modules
         return {"seconds": time.process_time() - start, "accuracy": score}
@@ -74,7 +74,7 @@ def run_trial(side, protocol, images, seed):
 def measure(protocol, n_trials, out):
     """Return each trial's results by side, running only those that ``out`` does not hold."""
     folder = Path(os.environ["OPTUNA_SWARM_SHARED"]) / "data" / "orl_faces"
-    images = read(folder, ImageStyle(RECIPES[protocol][0], colour=False)).train
+    images = read(folder, ImageStyle(EFFORT[protocol][0], colour=False)).train
     paths = [out / f"{protocol}-{seed}.json" for seed in range(n_trials)]
     for seed, path in enumerate(paths):
         if not path.exists():
@@ -94,7 +94,7 @@ def main():
     threadpool_limits(1)
     print("| Protocol | Trials | Stock, s a trial | Tuned | Gain | Stock accuracy | Tuned |")
     print("|---|---|---|---|---|---|---|")
-    for protocol in RECIPES:
+    for protocol in EFFORT:
         trials = measure(protocol, options.trials, options.out)
         stock, tuned = (fmean(trial[side]["seconds"] for trial in trials) for side in SIDES)
         scores = (fmean(trial[side]["accuracy"] for trial in trials) for side in SIDES)

@@ -20,8 +20,8 @@ from torch.nn import functional
 from torch.utils.data import DataLoader, TensorDataset
 
 from optuna_swarm.data import Images
+from optuna_swarm.nets.augmentation import augment
 from optuna_swarm.nets.convnet import ConvNet
-from optuna_swarm.nets.recipes import augment
 
 logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
 
@@ -50,11 +50,11 @@ class StockModule(LightningModule):
 
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
         images, labels = batch
-        recipe = self.net.recipe
-        if strength := recipe.distortion(self.trainer.max_epochs):
+        config = self.net.config
+        if strength := config.augmentation_for(self.trainer.max_epochs):
             images = augment(images, strength)
         scores = self.net.layers(images)
-        return functional.cross_entropy(scores, labels, label_smoothing=recipe.label_smoothing)
+        return functional.cross_entropy(scores, labels, label_smoothing=config.label_smoothing)
 
     def validation_step(self, batch: tuple[Tensor, Tensor]) -> None:
         images, labels = batch
@@ -69,10 +69,10 @@ class StockModule(LightningModule):
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         # Without weight decay, as under the paper protocol, AdamW is Adam.
-        optimizer = torch.optim.AdamW(self.net.recipe.groups(self.net.layers))
+        optimizer = torch.optim.AdamW(self.net.parameter_groups(), betas=self.net.config.betas)
         steps = self.trainer.estimated_stepping_batches
         schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimizer, lambda step: self.net.recipe.rate(step / steps)
+            optimizer, lambda step: self.net.config.schedule(step / steps)
         )
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 

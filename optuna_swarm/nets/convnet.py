@@ -1,38 +1,36 @@
 """What the sign and Indic CNNs share: a stack of layers, and its training."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import torch
-from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
-from torch.nn import functional
 
 from ..data import Images
-from .base import Budget, Classifier, check_protocol
-from .fast import run_fast
-from .hardware import training_dtype
-from .layers import Layer, Shape, count_operations, plain_layers
-from .recipes import HELDOUT, Recipe, augment
+from .base import PROTOCOLS, Classifier, check_choice
+from .config import HELDOUT, PAPER
+from .cpu import run_fast
+from .layers import Layer, LayerStyle, Shape, count_operations, plain_layers
+from .torch_private import has_hooks
+
+HELDOUT_STYLE = LayerStyle(batch_norm=True, dropout=0.125, pool_first=True)
 
 
 class ConvNet(Classifier):
     """A chain of convolution, pooling and dense layers, then a linear output.
 
-    ``layers`` is an ordinary ``nn.Sequential``. Calling the net in evaluation mode runs just that,
-    so it exports as it stands; in training mode the same weights go through faster forms.
+    ``layers`` is an ordinary ``nn.Sequential``. On a CPU its weights go through faster forms.
 
     Args:
         hidden: The layers before the output, each as (kind, width, kernel).
         shape: The images' (H, W, C).
         n_classes: The number of outputs.
         batch_size: Images a step, for `fit` or for your own DataLoader.
-        protocol: "heldout" or "paper"; it chooses the training recipe.
+        protocol: "heldout" or "paper"; it chooses how the net is regularised and trained.
         mean, spread: Pixels enter as ``(pixels - mean) / spread``.
     """
 
-    PAPER_RECIPE: ClassVar[Recipe]
+    PAPER_STYLE: ClassVar[LayerStyle]
 
     def __init__(
         self,
@@ -45,14 +43,16 @@ class ConvNet(Classifier):
         spread: float = 255.0,
     ) -> None:
         super().__init__()
-        check_protocol(protocol)
+        check_choice("protocol", protocol, PROTOCOLS)
         hidden, shape = [list(layer) for layer in hidden], list(shape)  # as JSON returns them
         self.save_hyperparameters()
         self.architecture = [*(Layer(*layer) for layer in hidden), Layer("dense", n_classes)]
         self.shape, self.batch_size = Shape(*shape), batch_size
-        self.mean, self.spread = mean, spread
-        self.recipe = HELDOUT if protocol == "heldout" else self.PAPER_RECIPE
-        self.layers = plain_layers(self.architecture, self.shape, self.recipe)
+        self.pixel_mean, self.pixel_std = mean, spread
+        self.as_published = protocol == "paper"
+        self.config = PAPER if self.as_published else HELDOUT
+        style = self.PAPER_STYLE if self.as_published else HELDOUT_STYLE
+        self.layers = plain_layers(self.architecture, self.shape, style)
         self.reset_parameters()
 
     @classmethod
@@ -73,6 +73,9 @@ class ConvNet(Classifier):
     def operations(self) -> int:
         return count_operations(self.architecture, self.shape)
 
+    def objective(self, accuracy: float, n_images: int) -> float:
+        return accuracy if self.as_published else super().objective(accuracy, n_images)
+
     def reset_parameters(self) -> None:
         """Draw fresh Xavier weights, and forget the batch statistics."""
         for layer in self.layers:
@@ -90,72 +93,18 @@ class ConvNet(Classifier):
                 f"The pixels are shaped {tuple(pixels.shape)}, but this net takes "
                 f"(N, H, W, C) = (N, {', '.join(map(str, self.shape))})."
             )
-        return (pixels.permute(0, 3, 1, 2).to(self.dtype) - self.mean) / self.spread
+        return (pixels.permute(0, 3, 1, 2).to(self.dtype) - self.pixel_mean) / self.pixel_std
 
     def forward(self, pixels: Tensor) -> Tensor:
         images = self.standardise(pixels)
-        return self._run(images, exact=False) if self.training else self.layers(images)
-
-    def scores(self, pixels: Tensor, *, exact: bool) -> Tensor:
-        return self._run(self.standardise(pixels), exact=exact)
-
-    def _run(self, images: Tensor, *, exact: bool) -> Tensor:
-        device = images.device
-        lower = not exact and images.dtype == torch.float32
-        dtype = training_dtype(device) if lower else images.dtype
-        if device.type == "cpu":
-            with torch.autocast("cpu", enabled=False):
-                return run_fast(self.layers, images.to(dtype)).to(images.dtype)
-        if dtype == images.dtype:
+        if not self._may_run_fast(images):
             return self.layers(images)
-        # cuDNN has fast forms of its own, and picks among them.
-        with torch.autocast(device.type, dtype):
-            return self.layers(images.contiguous(memory_format=torch.channels_last)).float()
+        dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else self.dtype
+        with torch.autocast("cpu", enabled=False):
+            return run_fast(self.layers, images.to(dtype))
 
-    def loss(self, pixels: Tensor, labels: Tensor, epochs: float) -> Tensor:
-        """Return the training loss of one batch, in a run of ``epochs``."""
-        images = self.standardise(pixels)
-        if strength := self.recipe.distortion(epochs):
-            images = augment(images, strength)
-        scores = self._run(images, exact=False)
-        return functional.cross_entropy(scores, labels, label_smoothing=self.recipe.label_smoothing)
-
-    def learn(self, pixels: Tensor, labels: Tensor, budget: Budget) -> Iterator[float]:
-        self.reset_parameters()
-        optimizer = torch.optim.AdamW(self.recipe.groups(self.layers), fused=True)
-        peaks = [group["lr"] for group in optimizer.param_groups]
-        # Even batches: a last one of a few images would upset the batch statistics.
-        steps = math.ceil(len(labels) / self.batch_size)
-        for epoch in range(budget.epochs):
-            losses = []
-            order = torch.randperm(len(labels), device=self.device)
-            for step, batch in enumerate(order.tensor_split(steps)):
-                rate = self.recipe.rate(budget.spent(epoch + step / steps))
-                for group, peak in zip(optimizer.param_groups, peaks, strict=True):
-                    group["lr"] = peak * rate
-                loss = self.loss(pixels[batch], labels[batch], budget.epochs)
-                loss.backward()
-                optimizer.step()
-                optimizer.zero_grad()
-                losses.append(loss.detach())
-                if budget.spent(epoch + (step + 1) / steps) >= 1:
-                    break
-            yield torch.stack(losses).mean().item()
-            if budget.spent(epoch + 1) >= 1:
-                return
-
-    def training_step(self, batch: tuple[Tensor, Tensor], *_: int) -> Tensor:
-        epochs = self.trainer.max_epochs or -1
-        return self.loss(*batch, epochs if epochs > 0 else math.inf)
-
-    def configure_optimizers(self) -> OptimizerLRScheduler:
-        # Lightning refuses to clip the gradients of a fused optimiser under mixed precision.
-        fused = not self.trainer.gradient_clip_val
-        optimizer = torch.optim.AdamW(self.recipe.groups(self.layers), fused=fused)
-        steps = self.trainer.estimated_stepping_batches
-        if not 0 < steps < math.inf:
-            return optimizer
-        schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimizer, lambda step: self.recipe.rate(step / steps)
-        )
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+    def _may_run_fast(self, images: Tensor) -> bool:
+        """Hooks, exporters and any study of a trained net's gradients need the plain layers."""
+        inspected = not self.training and torch.is_grad_enabled()
+        traced = torch.compiler.is_compiling() or torch.jit.is_tracing()
+        return images.is_cpu and not (inspected or traced or has_hooks(self.layers))

@@ -1,44 +1,56 @@
 """Which device and precision to train in, and how our own processes are tuned."""
 
 import ctypes
-import functools
 import os
 import platform
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
+from .torch_private import cpu_has_bfloat16
+
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+# PyTorch's CPU allocator on Unix and on Windows, C++ on each, and a GPU of either make.
+_OUT_OF_MEMORY = re.compile("can't allocate memory|not enough memory|bad.alloc|out of memory")
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    """Return the device called ``name``; "auto" is the current GPU, or else the CPU."""
+    """Return the device called ``name``. "auto" is NVIDIA's GPU, or Apple's, or else the CPU."""
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    counts = {"cuda": gpus, "mps": torch.mps.device_count(), "cpu": 1}
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
-        raise ValueError(f"device={name!r} is unknown. Pass 'auto', 'cpu', 'cuda' or 'cuda:N'.")
-    device = torch.device(name)
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        name = next(kind for kind, count in counts.items() if count)
+    if not re.fullmatch(r"cpu|mps|cuda(:\d+)?", name):
         raise ValueError(
-            f"device={name!r} was asked for, but PyTorch sees {torch.cuda.device_count()} GPUs. "
+            f"device={name!r} is unknown. Pass 'auto', 'cpu', 'mps', 'cuda' or 'cuda:N'."
+        )
+    device = torch.device(name)
+    if (device.index or 0) >= counts[device.type]:
+        raise ValueError(
+            f"device={name!r} was asked for, but PyTorch sees {counts[device.type]} such GPUs. "
             "Pass 'auto' or 'cpu'."
         )
     return device
 
 
-@functools.cache
-def training_dtype(device: torch.device) -> torch.dtype:
-    """Return bfloat16 where the hardware multiplies it natively: emulated, it is far slower."""
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether ``device`` multiplies bfloat16 natively. Emulated, it is far slower than float32."""
     if device.type == "cuda":
-        native = torch.cuda.get_device_capability(device)[0] >= 8
-    else:
-        native = (
-            device.type == "cpu"
-            and torch.cpu._is_avx512_bf16_supported()
-            and torch.backends.mkldnn.is_available()
-            and torch.ops.mkldnn._is_mkldnn_bf16_supported()  # honours ONEDNN_MAX_CPU_ISA
-        )
-    return torch.bfloat16 if native else torch.float32
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return device.type == "cpu" and cpu_has_bfloat16()
+
+
+@contextmanager
+def memory_errors() -> Iterator[None]:
+    """Raise MemoryError when PyTorch runs out of memory, which it has no one class for."""
+    try:
+        yield
+    except RuntimeError as error:
+        if _OUT_OF_MEMORY.search(str(error)):
+            raise MemoryError(str(error)) from error
+        raise
 
 
 def tune_process(threads: int) -> None:

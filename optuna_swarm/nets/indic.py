@@ -1,17 +1,14 @@
 """The handwritten-script CNN of Sharma et al. (2022), QPSO-CNN."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import ClassVar, Self
 
 from optuna.trial import BaseTrial
 
 from ..data import Images
-from .base import Ranges, Span
 from .convnet import ConvNet
-from .layers import Layer, Shape
-from .recipes import INDIC_PAPER
-
-Bounds = Mapping[str, tuple[int, int]]
+from .layers import Layer, LayerStyle, Shape
+from .ranges import Range, Ranges, numbered
 
 SLOTS = 19
 SLOT_TYPES = ("conv", "pool", "dense", "disabled")  # in the order of their two bits
@@ -28,14 +25,17 @@ class IndicCNN(ConvNet):
     Some nets of either space are huge: look at `plan` before you build one.
     """
 
-    PAPER_RECIPE = INDIC_PAPER
-    SPANS: ClassVar[Mapping[str, Span]] = {
-        "n_stages": Span(1, 4, most=4),
-        "convolutions": Span(1, 4, most=4),
-        "maps": Span(32, 256, most=1024),
-        "kernel": Span(3, 5, most=8),
-        "n_dense": Span(0, 2, least=0, most=2),
-        "units": Span(64, 2048, most=8192),
+    PAPER_STYLE = LayerStyle(batch_norm=True, dropout=0.5)
+    FIRST_TRIAL: ClassVar = {"n_stages": 3, "n_dense": 0} | numbered(
+        convolutions=[1, 2, 2], maps=[32, 64, 128], kernel=[3] * 3, pooling=["max"] * 3
+    )
+    RANGES: ClassVar = {
+        "n_stages": Range(1, 4, most=4),
+        "convolutions": Range(1, 4, most=4),
+        "maps": Range(32, 256, most=1024),
+        "kernel": Range(3, 5, most=8),
+        "n_dense": Range(0, 2, least=0, most=2),
+        "units": Range(64, 2048, most=8192),
     }
 
     @classmethod
@@ -46,7 +46,12 @@ class IndicCNN(ConvNet):
         *,
         protocol: str = "heldout",
         ranges: Ranges | None = None,
+        max_dense: int = SLOTS,
     ) -> Self:
+        """Build the net that ``trial`` suggests.
+
+        In the paper's encoding, only the last ``max_dense`` slots may hold dense layers.
+        """
         shape = Shape(*images.shape)
         if protocol != "paper":
             hidden = _suggest_stages(trial, shape, cls.check_ranges(ranges))
@@ -57,11 +62,11 @@ class IndicCNN(ConvNet):
                 f"Choose from {', '.join(PAYLOAD_RANGES)}."
             )
         bounds = cls.check_ranges({"units": (1, 2048), **(ranges or {})})
-        hidden = decode(_suggest_slots(trial), shape, bounds)
+        hidden = decode(_suggest_slots(trial), shape, bounds, max_dense)
         return cls.for_images(hidden, images, batch_size=50, protocol=protocol)
 
 
-def _suggest_stages(trial: BaseTrial, shape: Shape, bounds: Bounds) -> list[Layer]:
+def _suggest_stages(trial: BaseTrial, shape: Shape, bounds: Ranges) -> list[Layer]:
     def suggest(name: str, number: int, ceiling: float = float("inf"), log: bool = False) -> int:
         low, high = bounds[name]
         high = max(low, int(min(high, ceiling)))
@@ -92,7 +97,9 @@ def _suggest_slots(trial: BaseTrial) -> list[tuple[str, int]]:
     ]
 
 
-def decode(slots: Sequence[tuple[str, int]], shape: Shape, bounds: Bounds) -> list[Layer]:
+def decode(
+    slots: Sequence[tuple[str, int]], shape: Shape, bounds: Ranges, max_dense: int
+) -> list[Layer]:
     """Turn any (type, payload) slots into valid hidden layers, by skipping the illegal ones."""
     hidden: list[Layer] = []
     for index, (kind, payload) in enumerate(slots):
@@ -101,7 +108,7 @@ def decode(slots: Sequence[tuple[str, int]], shape: Shape, bounds: Bounds) -> li
         legal = {
             "conv": not flat,
             "pool": shape.can_pool,
-            "dense": index >= len(slots) - 2,
+            "dense": index >= len(slots) - max_dense,
             "disabled": False,
         }
         if legal[kind]:
@@ -112,7 +119,7 @@ def decode(slots: Sequence[tuple[str, int]], shape: Shape, bounds: Bounds) -> li
     return hidden
 
 
-def _read_payload(kind: str, payload: int, bounds: Bounds) -> Layer:
+def _read_payload(kind: str, payload: int, bounds: Ranges) -> Layer:
     def field(name: str, shift: int, bits: int) -> int:
         low, high = bounds[name]
         return min(max((payload >> shift) % 2**bits + 1, low), high)  # stored less one

@@ -5,8 +5,6 @@ from typing import Literal, NamedTuple
 
 from torch import Tensor, nn
 
-from .recipes import Recipe
-
 
 class Layer(NamedTuple):
     """A convolution (stride 1, same padding), a 2x2 pooling or a dense layer."""
@@ -20,6 +18,16 @@ class Layer(NamedTuple):
         if self.kind == "conv":
             return f"conv {self.width}@{self.kernel}x{self.kernel}"
         return f"dense {self.width}" if self.kind == "dense" else f"{self.kind}-pool"
+
+
+class LayerStyle(NamedTuple):
+    """What surrounds each `Layer`."""
+
+    batch_norm: bool = False
+    dropout: float = 0.0
+    """Before every dense layer."""
+    pool_first: bool = False
+    """Pool straight after a convolution, so that what follows has a quarter of the work."""
 
 
 class Shape(NamedTuple):
@@ -67,33 +75,33 @@ class FlattenPixels(nn.Module):
         return maps.permute(0, 2, 3, 1).flatten(1)
 
 
-def plain_layers(layers: Sequence[Layer], shape: Shape, recipe: Recipe) -> nn.Sequential:
+def plain_layers(layers: Sequence[Layer], shape: Shape, style: LayerStyle) -> nn.Sequential:
     """Build ``layers``, of which the last is the dense output, for (N, C, H, W) images."""
     modules: list[nn.Module] = []
     previous = None
     for layer, given in with_inputs(layers, shape):
         if layer.kind == "conv":
-            modules += _convolution(layer, given, recipe)
+            modules += _convolution(layer, given, style)
         elif layer.kind == "dense":
             modules += [FlattenPixels()] if previous != "dense" else []
-            modules += [nn.Dropout(recipe.dropout)] if recipe.dropout else []
+            modules += [nn.Dropout(style.dropout)] if style.dropout else []
             modules += [nn.Linear(given.values, layer.width), nn.ReLU()]
         else:
-            passed = 1 + recipe.batch_norm if recipe.pool_first and previous == "conv" else 0
+            passed = 1 + style.batch_norm if style.pool_first and previous == "conv" else 0
             pool = nn.MaxPool2d(2) if layer.kind == "max" else nn.AvgPool2d(2)
             modules.insert(len(modules) - passed, pool)
         previous = layer.kind
     return nn.Sequential(*modules[:-1])  # the output has no ReLU
 
 
-def _convolution(layer: Layer, given: Shape, recipe: Recipe) -> Iterator[nn.Module]:
+def _convolution(layer: Layer, given: Shape, style: LayerStyle) -> Iterator[nn.Module]:
     if layer.kernel % 2 == 0:
         yield nn.ZeroPad2d((0, 1, 0, 1))  # what padding="same" does, without its warning
     padding = (layer.kernel - 1) // 2
     yield nn.Conv2d(
-        given.channels, layer.width, layer.kernel, 1, padding, bias=not recipe.batch_norm
+        given.channels, layer.width, layer.kernel, 1, padding, bias=not style.batch_norm
     )
-    if recipe.batch_norm:
+    if style.batch_norm:
         # A trial may last only a few dozen steps, which the usual momentum of 0.1 cannot follow.
         yield nn.BatchNorm2d(layer.width, momentum=0.3)
     yield nn.ReLU()

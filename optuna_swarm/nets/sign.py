@@ -1,16 +1,14 @@
 """The two sign-language CNNs of Fregoso, Gonzalez and Melin (2021), PSO-CNN-I and II."""
 
 import math
-from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 from optuna.trial import BaseTrial
 
 from ..data import Images
-from .base import Ranges, Span
 from .convnet import ConvNet
-from .layers import Layer, Shape
-from .recipes import SIGN_PAPER
+from .layers import Layer, LayerStyle, Shape
+from .ranges import Range, Ranges, numbered
 
 
 class SignCNN(ConvNet):
@@ -20,12 +18,14 @@ class SignCNN(ConvNet):
     ``batch_size`` 32-256.
     """
 
-    PAPER_RECIPE = SIGN_PAPER
-    SPANS: ClassVar[Mapping[str, Span]] = {
-        "n_layers": Span(1, 3, most=10),
-        "filters": Span(32, 128, most=1024),
-        "kernel_size": Span(3, 9, most=15),
-        "batch_size": Span(32, 256, least=4),
+    # ReLU and max-pooling commute, so pooling first leaves the paper's net as it is.
+    PAPER_STYLE = LayerStyle(pool_first=True)
+    FIRST_TRIAL: ClassVar = {"n_layers": 3, "filters": 64, "kernel_size": 5, "batch_size": 32}
+    RANGES: ClassVar = {
+        "n_layers": Range(1, 3, most=10),
+        "filters": Range(32, 128, most=1024),
+        "kernel_size": Range(3, 9, most=15),
+        "batch_size": Range(32, 256, least=4),
     }
 
     @classmethod
@@ -71,6 +71,8 @@ class LayerwiseSignCNN(SignCNN):
     `objective`, which ranks by accuracy and then by `aic`.
     """
 
+    FIRST_TRIAL: ClassVar = SignCNN.FIRST_TRIAL | numbered(filters=[64] * 3, kernel_size=[5] * 3)
+
     @staticmethod
     def _name(parameter: str, layer: int) -> str:
         return f"{parameter}_{layer}"
@@ -81,7 +83,10 @@ class LayerwiseSignCNN(SignCNN):
         count = sum(1 + layer.width for layer in self.architecture if layer.kind == "conv")
         return 2 * count - 2 * math.log(100)
 
+    def trial_attrs(self) -> dict[str, Any]:
+        return {"aic": self.aic}
+
     def objective(self, accuracy: float, n_images: int) -> float:
         """Return ``accuracy`` on ``n_images``, less a multiple of `aic` worth under one image."""
-        largest_aic = 2 * self.SPANS["n_layers"].most * (1 + self.SPANS["filters"].most)
+        largest_aic = 2 * self.RANGES["n_layers"].most * (1 + self.RANGES["filters"].most)
         return accuracy - self.aic / (2 * largest_aic * n_images)

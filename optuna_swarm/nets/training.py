@@ -1,34 +1,46 @@
-"""Train and run a `Classifier` on whole tensors, with no DataLoader or Trainer in the way."""
+"""Train a `Classifier` with a quiet Lightning Trainer, and run it."""
 
-import math
+import gc
+import logging
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.plugins.environments import LightningEnvironment
 from numpy.typing import NDArray
-from optuna import TrialPruned
 from optuna.trial import BaseTrial
-from torch import Tensor
 
 from ..data import Images
-from .base import Budget, Classifier
-from .hardware import choose_device
+from .base import Classifier
+from .callbacks import Curves, Deadline, KeepSignals, Pruning
+from .datamodule import ImageDataModule, scoring_batch_size
+from .hardware import choose_device, has_bfloat16, memory_errors
 
-SCORING_BATCH = 256
+_BANNERS = (
+    "pytorch.utilities.rank_zero",
+    "fabric.utilities.rank_zero",
+    "pytorch.accelerators.cuda",
+)
+_MOST_GARBAGE = 10**7  # weights of past nets; with their optimisers, about 120 MB
+_garbage: list[int] = []
 
 
 @dataclass(frozen=True)
 class Fit:
     """How training went.
 
-    ``accuracy`` is that of the final weights on the validation images (NaN without any).
-    ``curves`` holds "loss" and, with validation images, "accuracy": one value an epoch.
+    ``accuracy`` and ``balanced_accuracy``, the classes' mean recall, are those of the final
+    weights on the validation images, and NaN without any. ``curves`` holds "loss" and, with
+    validation images, "accuracy": one value an epoch.
     """
 
     accuracy: float
+    balanced_accuracy: float
     curves: dict[str, list[float]]
     seconds: float
 
@@ -40,6 +52,8 @@ def fit(
     *,
     epochs: int,
     trial: BaseTrial | None = None,
+    metric: str = "accuracy",
+    mirror: bool = False,
     device: str = "auto",
     deadline: float | None = None,
     seed: int = 0,
@@ -47,8 +61,10 @@ def fit(
     """Train ``net`` from fresh weights, and leave it on the CPU in evaluation mode.
 
     Args:
-        trial: Is told the validation accuracy after each epoch (steps count from 1).
-        device: "auto" (a GPU if there is one), "cpu", "cuda" or "cuda:N".
+        trial: Is told the validation ``metric`` after each epoch (steps count from 1).
+        metric: "accuracy" or "balanced_accuracy".
+        mirror: Also train on mirror images. That can turn one sign or glyph into another.
+        device: "auto" (a GPU if there is one), "cpu", "mps", "cuda" or "cuda:N".
         deadline: A ``time.time()``. If the epochs do not fit, the schedule is compressed to
             end by then.
         seed: Decides the weights, batches, warps and dropout. Torch's own random state is
@@ -57,74 +73,82 @@ def fit(
     Raises:
         optuna.TrialPruned: The trial's pruner asked to stop before the last epoch.
         FloatingPointError: The loss is no longer finite.
+        MemoryError: The net does not fit the device.
     """
     if epochs < 1:
         raise ValueError(f"epochs={epochs} trains nothing. Pass epochs=1 or more.")
     start = time.perf_counter()
-    curves: dict[str, list[float]] = {"loss": []}
-    with _placed(net, device), _seeded(seed, net.device):
-        if deadline is not None and validation is not None:
-            deadline -= _seconds_to_score(net, validation)
-        budget = Budget(epochs, deadline)
-        pixels, labels = _tensor(train.pixels, net), _tensor(train.labels, net)
-        for epoch, loss in enumerate(net.train().learn(pixels, labels, budget), start=1):
-            if not math.isfinite(loss):
-                raise FloatingPointError(f"Training diverged: the loss is {loss} in epoch {epoch}.")
-            curves["loss"].append(loss)
-            if validation is not None:
-                curves.setdefault("accuracy", []).append(_accuracy(net, validation))
-                _report(trial, curves["accuracy"][-1], epoch, last=budget.spent(epoch) >= 1)
-                net.train()
-    return Fit(curves.get("accuracy", [math.nan])[-1], curves, time.perf_counter() - start)
+    curves = Curves() if trial is None else Pruning(trial, metric)
+    callbacks = [curves, KeepSignals(), *([] if deadline is None else [Deadline(deadline)])]
+    data = ImageDataModule(train, validation, net.batch_size, mirror=mirror)
+    with _placed(net, device), _seeded(seed, net.device), _quiet():
+        net.reset_parameters()
+        with _trainer(net, epochs, callbacks) as trainer:
+            trainer.fit(net.train(), datamodule=data)
+    return Fit(**curves.latest, curves=curves.values, seconds=time.perf_counter() - start)
 
 
 def predict(
     net: Classifier, pixels: NDArray[np.uint8], device: str = "auto"
 ) -> NDArray[np.float32]:
     """Return the (N, classes) probabilities of (N, H, W, C) pixels, in full precision."""
-    with _placed(net, device):
-        return _scores(net, pixels, exact=True).softmax(dim=1).numpy()
-
-
-def _report(trial: BaseTrial | None, accuracy: float, epoch: int, *, last: bool) -> None:
-    if trial is None:
-        return
-    trial.report(accuracy, epoch)
-    # Pruning after the last epoch would save nothing and lose a result.
-    if not last and trial.should_prune():
-        raise TrialPruned(f"Pruned after epoch {epoch}, at {accuracy:.2%}.")
-
-
-def _accuracy(net: Classifier, images: Images) -> float:
-    guesses = _scores(net, images.pixels, exact=False).argmax(dim=1).numpy()
-    return float(np.mean(guesses == images.labels))
+    return in_batches(net.predict_step, net, pixels, device).numpy()
 
 
 @torch.no_grad()
-def _scores(net: Classifier, pixels: NDArray[np.uint8], *, exact: bool) -> Tensor:
-    net.eval()
-    batches = np.split(pixels, range(SCORING_BATCH, len(pixels), SCORING_BATCH))
-    return torch.cat([net.scores(_tensor(batch, net), exact=exact) for batch in batches]).cpu()
+def in_batches(function: Callable, net: Classifier, pixels: NDArray, device: str) -> torch.Tensor:
+    """Join ``function``'s results on batches of ``pixels``, while ``net`` is on ``device``."""
+    size = scoring_batch_size(pixels.shape[1:])
+    with _placed(net.eval(), device):
+        # Copied, since torch cannot share an array that is read-only or has a reversed axis.
+        batches = (
+            torch.from_numpy(b.copy()) for b in np.split(pixels, range(size, len(pixels), size))
+        )
+        return torch.cat([function(batch.to(net.device, net.dtype)).cpu() for batch in batches])
 
 
-def _seconds_to_score(net: Classifier, images: Images) -> float:
-    """Estimate from one batch how long the last validation will take."""
-    sample = images.pixels[:SCORING_BATCH]
-    start = time.perf_counter()
-    _scores(net, sample, exact=False)
-    return (time.perf_counter() - start) * len(images) / len(sample)
+@contextmanager
+def _trainer(net: Classifier, epochs: int, callbacks: list[Callback]) -> Iterator[Trainer]:
+    _collect_garbage(net)
+    mixed = net.dtype == torch.float32 and has_bfloat16(net.device)
+    trainer = Trainer(
+        accelerator=net.device.type,
+        devices=[net.device.index] if net.device.type == "cuda" else 1,
+        precision="bf16-mixed" if mixed else "32-true",
+        max_epochs=net.trainer_epochs(epochs),
+        callbacks=callbacks,
+        plugins=LightningEnvironment(),  # a worker is one process, even inside a SLURM or MPI job
+        logger=False,
+        enable_checkpointing=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+        num_sanity_val_steps=0,
+    )
+    try:
+        yield trainer
+    except BaseException:  # a Trainer calls no teardown after an error, and pruning is one
+        for callback in callbacks:
+            callback.teardown(trainer, net, "fit")
+        net.teardown("fit")
+        raise
+    finally:
+        net.trainer = None
 
 
-def _tensor(array: NDArray, net: Classifier) -> Tensor:
-    # Copied, since torch cannot share an array that is read-only or has a reversed axis.
-    return torch.from_numpy(array.copy()).to(net.device)
+def _collect_garbage(net: Classifier) -> None:
+    """A Trainer refers to itself, so only a full collection, which is slow, frees its net."""
+    if sum(_garbage) > _MOST_GARBAGE:
+        gc.collect()
+        _garbage.clear()
+    _garbage.append(net.size)
 
 
 @contextmanager
 def _placed(net: Classifier, device: str) -> Iterator[None]:
     try:
-        net.to(choose_device(device))
-        yield
+        with memory_errors():
+            net.to(choose_device(device))
+            yield
     finally:
         net.zero_grad()
         net.cpu().eval()
@@ -132,10 +156,26 @@ def _placed(net: Classifier, device: str) -> Iterator[None]:
 
 @contextmanager
 def _seeded(seed: int, device: torch.device) -> Iterator[None]:
-    gpus = [device.index] if device.type == "cuda" else []
-    with torch.random.fork_rng(gpus, device_type="cuda"):
+    gpus = [] if device.type == "cpu" else [device]
+    with torch.random.fork_rng(gpus, device_type=device.type):
         # torch.manual_seed would also reseed the GPUs that are not being put back.
         torch.default_generator.manual_seed(seed)
         for gpu in gpus:
-            torch.cuda.default_generators[gpu].manual_seed(seed)
+            state = torch.Generator(gpu).manual_seed(seed).get_state()
+            torch.get_device_module(gpu).set_rng_state(state, gpu)
+        yield
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Hide Lightning's banners, and its advice on a Trainer that the user did not make."""
+
+    def is_warning(record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.WARNING
+
+    with ExitStack() as stack, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="lightning")
+        for logger in (logging.getLogger(f"lightning.{name}") for name in _BANNERS):
+            logger.addFilter(is_warning)
+            stack.callback(logger.removeFilter, is_warning)
         yield

@@ -30,8 +30,15 @@ def test_the_papers_example_is_kernel_four_with_64_maps():
 def test_fields_are_clamped_and_illegal_layers_skipped():
     slots = [("pool", 0), ("dense", 5), ("conv", 4095), *[OFF] * 14, ("dense", 4095), ("conv", 0)]
 
-    assert plan(slots).describe() == "conv 32@3x3 > conv 256@5x5 > dense 2048 > dense 2"
-    assert plan(slots, ranges={"maps": (8, 16)}).describe().startswith("conv 8@3x3 > conv 16@5x5")
+    assert plan(slots).describe() == "conv 32@3x3 > dense 6 > dense 2048 > dense 2"
+    assert plan(slots, ranges={"maps": (8, 16)}).describe().startswith("conv 8@3x3 > dense 6")
+    assert (
+        plan(slots, max_dense=2).describe() == "conv 32@3x3 > conv 256@5x5 > dense 2048 > dense 2"
+    )
+
+
+def test_any_number_of_dense_layers_may_follow_the_first_convolution():
+    assert plan([("dense", 6)] * 19).describe() == f"conv 32@3x3{' > dense 7' * 18} > dense 2"
 
 
 def test_too_short_a_net_gets_its_last_slot_as_a_dense_layer():

@@ -1,5 +1,4 @@
 import json
-import time
 
 import numpy as np
 import optuna
@@ -173,7 +172,7 @@ def test_fit_reports_five_times_or_once_an_epoch_and_heeds_a_deadline():
         return len(fit(build(), portraits(), **limits).curves["loss"])
 
     assert [reports(epochs=epochs) for epochs in (1, 3, 12)] == [1, 3, 5]
-    assert reports(epochs=10**6, deadline=time.time()) == 1
+    assert reports(epochs=500, deadline=0) == 1
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)

@@ -36,7 +36,7 @@ def autograd_loss(net, inputs, targets):
 
 def test_error_and_gradient_in_the_span_are_those_of_autograd():
     net, inputs, targets = problem(8)
-    descent = Descent(net, Inputs.spanning(inputs), targets.numpy())
+    descent = Descent(net, Inputs.spanning(inputs), targets.numpy(), np.ones(len(inputs)))
     plain = nn.functional.mse_loss(net(inputs), targets)
     plain.backward()
 
@@ -59,7 +59,7 @@ def test_training_in_the_span_ends_at_the_weights_of_plain_training(rule, n_imag
     plain = RULES[rule](autograd_loss(copy.deepcopy(net), inputs, targets), start, 0)
     *_, expected = islice(plain, 16)
 
-    descent = Descent(net, Inputs.spanning(inputs), targets.numpy())
+    descent = Descent(net, Inputs.spanning(inputs), targets.numpy(), np.ones(len(inputs)))
     descent.start(rule, goal=0)
     for _ in range(2):
         descent.advance(8)
@@ -74,7 +74,7 @@ def test_the_fitted_output_layer_is_the_ridge_solution():
     net = nn.Sequential(nn.Linear(1, 1), nn.Tanh(), nn.Linear(1, 1))
     vector_to_parameters(torch.tensor([1.0, 0, 9, 9]), net.parameters())
     inputs, targets = torch.tensor([[-0.5], [0.5]]).atanh(), np.float32([[0], [1]])
-    descent = Descent(net, Inputs.spanning(inputs), targets)
+    descent = Descent(net, Inputs.spanning(inputs), targets, np.ones(2))
 
     descent.fit_output()
     descent.store()
@@ -82,3 +82,15 @@ def test_the_fitted_output_layer_is_the_ridge_solution():
     # The hidden signal is ±0.5: Σ h t = 0.5, Σ h² = 0.5, and the penalty is 0.1 * 0.25.
     assert net[2].weight.item() == pytest.approx(0.5 / 0.525, abs=1e-5)
     assert net[2].bias.item() == pytest.approx(0.5)
+
+
+def test_an_image_of_double_weight_counts_as_two_images():
+    net, inputs, targets = problem(8)
+    rows, weights = [0, *range(8)], np.array([2, *[1] * 7]) * 8 / 9
+    weighted = Descent(net, Inputs(inputs.numpy()), targets.numpy(), weights)
+    repeated = Descent(net, Inputs(inputs[rows].numpy()), targets[rows].numpy(), np.ones(9))
+
+    one, other = weighted.loss(weighted.w), repeated.loss(repeated.w)
+
+    assert one.error == pytest.approx(other.error)
+    np.testing.assert_allclose(one.gradient, other.gradient, atol=1e-14)

@@ -20,7 +20,7 @@ def layerwise(images, *filters):
 
 
 def test_the_space_is_the_papers(strokes):
-    trial = optuna.create_study().ask()
+    trial = optuna.create_study(sampler=optuna.samplers.RandomSampler(0)).ask()
 
     SignCNN.plan(trial, strokes[0])
 
@@ -67,7 +67,7 @@ def test_size_breaks_ties_but_never_outweighs_one_image(strokes, count):
 
 
 def test_ranges_replace_the_defaults_of_every_layer(strokes):
-    trial = optuna.create_study().ask()
+    trial = optuna.create_study(sampler=optuna.samplers.RandomSampler(0)).ask()
 
     LayerwiseSignCNN.plan(trial, strokes[0], ranges={"n_layers": (2, 2), "filters": (4.0, 8.0)})
 

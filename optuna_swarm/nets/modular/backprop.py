@@ -10,10 +10,10 @@ import numpy as np
 
 from .rules import Array, Point
 
-Layer = tuple[Array, Array]  # weight (inputs, outputs) and bias (outputs,)
+Affine = tuple[Array, Array]  # weight (inputs, outputs) and bias (outputs,)
 
 
-def flatten(layers: Sequence[Layer]) -> Array:
+def flatten(layers: Sequence[Affine]) -> Array:
     """Join the layers' weights and biases into the vector that a rule moves."""
     return np.concatenate([part.ravel() for layer in layers for part in layer])
 
@@ -21,15 +21,18 @@ def flatten(layers: Sequence[Layer]) -> Array:
 class SquaredError:
     """The `Loss` of a net with tanh ``hidden`` layers and a linear output layer.
 
-    ``inputs`` is (images, features) and ``targets`` is (images, persons).
+    ``inputs`` is (images, features) and ``targets`` is (images, persons). ``weights``, with a mean
+    of 1, is how much each image counts.
     """
 
-    def __init__(self, inputs: Array, targets: Array, hidden: Sequence[int]) -> None:
-        self.inputs, self.targets = inputs, targets
+    def __init__(
+        self, inputs: Array, targets: Array, hidden: Sequence[int], weights: Array
+    ) -> None:
+        self.inputs, self.targets, self.weights = inputs, targets, weights[:, None]
         self.ones = np.ones(len(inputs), inputs.dtype)
         self.shapes = list(pairwise([inputs.shape[1], *hidden, targets.shape[1]]))
 
-    def layers(self, w: Array) -> list[Layer]:
+    def layers(self, w: Array) -> list[Affine]:
         """Undo `flatten`; the layers are views of ``w``."""
         layers, start = [], 0
         for rows, columns in self.shapes:
@@ -38,7 +41,7 @@ class SquaredError:
             start = middle + columns
         return layers
 
-    def signals(self, layers: Sequence[Layer]) -> list[Array]:
+    def signals(self, layers: Sequence[Affine]) -> list[Array]:
         """Return what enters each of ``layers``."""
         signals = [self.inputs]
         for weight, bias in layers[:-1]:
@@ -50,14 +53,14 @@ class SquaredError:
     def __call__(self, w: Array) -> Point:
         layers, gradient = self.layers(w), np.empty_like(w)
         signals = self.signals(layers)
-        blame = signals[-1] @ layers[-1][0] + layers[-1][1] - self.targets
-        error = float(np.vdot(blame, blame)) / blame.size
-        blame *= 2 / blame.size
+        residual = signals[-1] @ layers[-1][0] + layers[-1][1] - self.targets
+        delta = residual * (self.weights * (2 / residual.size))
+        error = float(np.vdot(delta, residual)) / 2
         for depth, (of_weight, of_bias) in reversed(list(enumerate(self.layers(gradient)))):
-            np.matmul(signals[depth].T, blame, out=of_weight)
-            np.matmul(self.ones, blame, out=of_bias)  # faster than a sum down the rows
+            np.matmul(signals[depth].T, delta, out=of_weight)
+            np.matmul(self.ones, delta, out=of_bias)  # faster than a sum down the rows
             if depth:
-                blame = blame @ layers[depth][0].T
+                delta = delta @ layers[depth][0].T
                 square = np.square(signals[depth], out=signals[depth])
-                blame *= np.subtract(1, square, out=square)  # the slope of tanh
+                delta *= np.subtract(1, square, out=square)  # the slope of tanh
         return Point(w, error, gradient)

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .backprop import Layer, SquaredError, flatten
+from .backprop import Affine, SquaredError, flatten
 from .rules import RULES, Array
 
 _RIDGE = 0.1  # penalty of `fit_output`, as a share of an image's mean squared hidden signal
@@ -28,7 +28,7 @@ class Inputs(NamedTuple):
     @classmethod
     def spanning(cls, inputs: Tensor) -> Self:
         """Express (images, features) inputs in their own span, if that is the shorter way."""
-        inputs = inputs.cpu()
+        inputs = _for_numpy(inputs)
         if len(inputs) >= inputs.shape[1]:
             return cls(inputs.numpy())
         basis, triangle = torch.linalg.qr(inputs.T)
@@ -38,29 +38,32 @@ class Inputs(NamedTuple):
 class Descent:
     """A region net in training. It works on its own copy of the weights until `store`.
 
-    ``net`` alternates Linear and Tanh layers; ``targets`` is (images, persons).
+    ``net`` alternates Linear and Tanh layers; ``targets`` is (images, persons), and
+    ``weights`` how much each image counts.
     """
 
-    def __init__(self, net: nn.Module, inputs: Inputs, targets: Array) -> None:
+    def __init__(self, net: nn.Module, inputs: Inputs, targets: Array, weights: Array) -> None:
         self.linears = [layer for layer in net.children() if isinstance(layer, nn.Linear)]
         self.basis = inputs.basis
         layers = [_as_arrays(linear) for linear in self.linears]
         if self.basis is not None:
             layers[0] = (self.basis.T @ layers[0][0], layers[0][1])
         self.stored_first = layers[0][0].copy()
-        self.loss = SquaredError(inputs.coordinates, targets, [len(b) for _, b in layers[:-1]])
+        x, hidden = inputs.coordinates, [len(bias) for _, bias in layers[:-1]]
+        self.loss = SquaredError(x, targets.astype(x.dtype), hidden, weights.astype(x.dtype))
         self.w = flatten(layers)
 
     def fit_output(self) -> None:
         """Set the output layer by ridge regression on the last hidden layer."""
         layers, targets = self.loss.layers(self.w), self.loss.targets
         signal = self.loss.signals(layers)[-1].astype(np.float64)
-        centred = signal - signal.mean(0)
-        gram = centred.T @ centred
+        mean = (self.loss.weights * signal).mean(0)
+        weighted = self.loss.weights * (signal - mean)
+        gram = weighted.T @ (signal - mean)
         penalty = _RIDGE * np.trace(gram) / len(signal) + 1e-6
         weight, bias = layers[-1]
-        weight[:] = np.linalg.solve(gram + penalty * np.eye(len(gram)), centred.T @ targets)
-        bias[:] = targets.mean(0) - signal.mean(0) @ weight
+        weight[:] = np.linalg.solve(gram + penalty * np.eye(len(gram)), weighted.T @ targets)
+        bias[:] = (self.loss.weights * targets).mean(0) - mean @ weight
 
     def start(self, rule: str, goal: float) -> None:
         """Begin to follow ``rule`` from the present weights."""
@@ -86,5 +89,10 @@ class Descent:
             linear.bias.copy_(torch.from_numpy(bias))
 
 
-def _as_arrays(linear: nn.Linear) -> Layer:
-    return linear.weight.numpy(force=True).T, linear.bias.numpy(force=True)
+def _as_arrays(linear: nn.Linear) -> Affine:
+    return _for_numpy(linear.weight).numpy().T, _for_numpy(linear.bias).numpy()
+
+
+def _for_numpy(tensor: Tensor) -> Tensor:
+    """NumPy has no bfloat16, and the rules need more digits than float16 has."""
+    return tensor.detach().to("cpu", torch.promote_types(tensor.dtype, torch.float32))

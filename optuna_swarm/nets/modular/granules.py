@@ -1,11 +1,11 @@
 """Divide the persons among modules, and let a trial design each module."""
 
-from collections.abc import Mapping
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
 from optuna.trial import BaseTrial
 
+from ..ranges import Ranges
 from .rules import RULES
 
 
@@ -30,9 +30,7 @@ def granulate(n_persons: int, n_modules: int, seed: int = 0) -> list[int]:
     return (2 + spare).tolist()
 
 
-def suggest_granules(
-    trial: BaseTrial, n_persons: int, bounds: Mapping[str, tuple[Any, Any]], seed: int
-) -> list[Granule]:
+def suggest_granules(trial: BaseTrial, n_persons: int, bounds: Ranges, seed: int) -> list[Granule]:
     """Ask ``trial`` for the number of modules, then for each module's own parameters."""
     fewest, most = bounds["n_modules"]
     n_modules = trial.suggest_int("n_modules", fewest, max(fewest, min(most, n_persons // 2)))
@@ -42,9 +40,7 @@ def suggest_granules(
     ]
 
 
-def _suggest_granule(
-    trial: BaseTrial, name: str, persons: int, bounds: Mapping[str, tuple[Any, Any]]
-) -> Granule:
+def _suggest_granule(trial: BaseTrial, name: str, persons: int, bounds: Ranges) -> Granule:
     layers = range(1, 1 + trial.suggest_int(f"{name}_n_layers", *bounds["n_layers"]))
     return Granule(
         persons=persons,

@@ -1,17 +1,20 @@
 """The modular net as a LightningModule of plain layers."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 from statistics import fmean
 from typing import ClassVar, Self
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from optuna.trial import BaseTrial
 from torch import Tensor, nn
 
 from ...data import Images
-from ..base import Budget, Classifier, Ranges, Span, check_protocol
+from ..base import PROTOCOLS, Batch, Classifier, check_choice
+from ..ranges import Range, Ranges
 from .descent import Descent, Inputs
 from .granules import Granule, suggest_granules
 from .regions import EdgeRegions, PixelRegions
@@ -22,8 +25,8 @@ INTEGRATIONS: dict[str, Callable[..., Tensor]] = {
     "winner-takes-all": torch.amax,
 }
 _SHARPNESS = 12.0  # turns outputs that aim at 0 and 1 into scores for a softmax
-_REPORTS = 5  # validating after every one of a thousand short epochs would cost more than they do
-_TURNS = 10  # looks at the clock between two reports
+_VALIDATIONS = 5
+_TURNS = 10  # looks at the clock between two validations
 
 
 class ModularNet(Classifier):
@@ -41,12 +44,12 @@ class ModularNet(Classifier):
             "winner-takes-all" the largest.
     """
 
-    SPANS: ClassVar[Mapping[str, Span]] = {
-        "n_modules": Span(1, 10, most=100),
-        "n_layers": Span(1, 2, most=10),
-        "units": Span(20, 250, most=2000),
-        "goal": Span(1e-6, 1e-3, least=1e-12, most=1),
-        "training_share": Span(0.2, 0.8, least=0.01, most=0.99),
+    RANGES: ClassVar = {
+        "n_modules": Range(1, 10, most=100),
+        "n_layers": Range(1, 2, most=10),
+        "units": Range(20, 250, most=2000),
+        "goal": Range(1e-6, 1e-3, least=1e-12, most=1),
+        "training_share": Range(0.2, 0.8, least=0.01, most=0.99),
     }
 
     def __init__(
@@ -57,12 +60,12 @@ class ModularNet(Classifier):
         integration: str = "average",
     ) -> None:
         super().__init__()
-        check_protocol(protocol)
-        _check_choice("integration", integration, INTEGRATIONS)
+        check_choice("protocol", protocol, PROTOCOLS)
+        check_choice("integration", integration, INTEGRATIONS)
         for granule in granules:
-            _check_choice("rule", granule["rule"], RULES)
+            check_choice("rule", granule["rule"], RULES)
         self.save_hyperparameters()
-        self.automatic_optimization = False
+        self.automatic_optimization, self.batch_size = False, None
         self.granules, self.integration = granules, integration
         self.as_published = protocol == "paper"
         bounds = list(accumulate((granule["persons"] for granule in granules), initial=0))
@@ -74,7 +77,8 @@ class ModularNet(Classifier):
             for width in self.regions.widths
         )
         self.trained = nn.Buffer(torch.tensor(False))
-        self._batches: list[tuple[Tensor, Tensor]] = []
+        self._batches: list[Batch] = []
+        self._steps: list[int] = []
         self._descents: list[Descent] = []
 
     @classmethod
@@ -93,7 +97,6 @@ class ModularNet(Classifier):
         The parameters are ``n_modules`` and, for module M and its layer L, ``moduleM_n_layers``,
         ``moduleM_unitsL``, ``moduleM_rule`` and ``moduleM_goal``.
         """
-        check_protocol(protocol)
         ranges = dict(ranges or {})
         if protocol == "paper":
             ranges.setdefault("n_layers", (1, 5))
@@ -124,22 +127,28 @@ class ModularNet(Classifier):
     def operations(self) -> int:
         return self.regions.operations + sum(linear.weight.numel() for linear in self._linears())
 
-    def learn(self, pixels: Tensor, labels: Tensor, budget: Budget) -> Iterator[float]:
-        """Train from fresh weights, yielding the mean error after each fifth of the epochs."""
-        descents = self._start(pixels, labels, fresh=True)
-        turn, done = math.ceil(budget.epochs / (_REPORTS * _TURNS)), 0
-        for report in range(1, _REPORTS + 1):
-            due = math.ceil(budget.epochs * report / _REPORTS)
-            if done == due:
-                continue
-            while done < due and budget.spent(done) < 1:
-                epochs = min(turn, due - done)
-                for descent in descents:
-                    descent.advance(epochs)
-                done += epochs
-            yield _store(descents)
-            if budget.spent(done) >= 1:
-                return
+    def objective(self, accuracy: float, n_images: int) -> float:
+        return accuracy if self.as_published else super().objective(accuracy, n_images)
+
+    def extra_scores(self, probabilities: NDArray, labels: NDArray) -> dict[str, float]:
+        if not self.as_published:
+            return {}
+        return {"owner_only_accuracy": self.owner_only_accuracy(probabilities, labels)}
+
+    def owner_only_accuracy(self, probabilities: NDArray, labels: NDArray) -> float:
+        """Return the paper's score, which shows an image only to its own person's module."""
+        owner = np.repeat(np.arange(len(self.persons)), [len(own) for own in self.persons])
+        rivals = owner == owner[labels, None]
+        return float(np.mean(np.where(rivals, probabilities, -1).argmax(1) == labels))
+
+    def reset_parameters(self) -> None:
+        self.trained.fill_(False)  # the weights are drawn when the images arrive
+
+    def trainer_epochs(self, epochs: int) -> int:
+        """Take a fifth of the steps in each epoch: validating after each would cost more."""
+        ends = sorted({math.ceil(epochs * part / _VALIDATIONS) for part in range(_VALIDATIONS + 1)})
+        self._steps = [end - start for start, end in pairwise(ends)]
+        return len(self._steps)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         if self.trainer.world_size > 1:
@@ -147,41 +156,55 @@ class ModularNet(Classifier):
         # The rules move the weights, but a Trainer counts steps and checkpoints by an optimizer.
         return torch.optim.SGD(self.parameters(), lr=0)
 
-    def training_step(self, batch: tuple[Tensor, Tensor], *_: int) -> None:
+    def training_step(self, batch: Batch, *_: int) -> Tensor | None:
         """Gather the first epoch's batches into one, and step at the end of each epoch."""
         if not self._descents:
             self._batches.append(batch)
         if not self.trainer.is_last_batch:
-            return
+            return None
         if not self._descents:
             pixels, labels = map(torch.cat, zip(*self._batches, strict=True))
-            self._descents = self._start(pixels, labels.long(), fresh=not self.trained)
-        for descent in self._descents:
-            descent.advance(1)
-        self.log("train_loss", _store(self._descents))
+            self._descents = self._start(pixels.to(self.dtype), labels.long())
+        self._advance(self._steps[self.current_epoch] if self._steps else 1)
+        loss = fmean(descent.error for descent in self._descents)
+        self.log("train_loss", loss)
         self.optimizers().step()  # type: ignore[union-attr]
+        return torch.tensor(loss)
 
     def teardown(self, stage: str) -> None:
-        self._batches, self._descents = [], []
+        self._batches, self._descents, self._steps = [], [], []
+
+    def _advance(self, steps: int) -> None:
+        """Step the region nets in turns, so that a deadline leaves them equally trained."""
+        turn = math.ceil(steps / _TURNS)
+        for done in range(0, steps, turn):
+            for descent in self._descents:
+                descent.advance(min(turn, steps - done))
+            if self.time_spent() >= 1:
+                break
+        for descent in self._descents:
+            descent.store()
 
     @torch.no_grad()
-    def _start(self, pixels: Tensor, labels: Tensor, *, fresh: bool) -> list[Descent]:
-        """Set every region net on its way, from ``fresh`` weights or from the present ones."""
-        if fresh:
+    def _start(self, pixels: Tensor, labels: Tensor) -> list[Descent]:
+        """Set every region net on its way, from the present weights if they are trained."""
+        if fresh := not self.trained:
             self._draw_weights()
         with torch.autocast(self.device.type, enabled=False):
             regions, labels = self.regions.examples(pixels, labels, fit=fresh)
+        person = labels.cpu().numpy()
+        weights = np.ones(len(person)) if self.as_published else 1 / np.bincount(person)[person]
         descents = []
         for granule, persons, nets in zip(
             self.granules, self.persons, self._nets_by_module(), strict=True
         ):
-            targets = labels.cpu().unsqueeze(1) == torch.tensor(persons)
+            targets = person[:, None] == persons
             seen = targets.any(1) if self.as_published else slice(None)
             if not len(targets[seen]):
                 continue
             for net, region in zip(nets, regions, strict=True):
-                inputs = Inputs.spanning(region[seen].to(self.dtype))
-                descents.append(Descent(net, inputs, targets[seen].to(self.dtype).numpy()))
+                inputs = Inputs.spanning(region[seen])
+                descents.append(Descent(net, inputs, targets[seen], weights[seen] / weights.mean()))
                 if fresh and not self.as_published:
                     descents[-1].fit_output()
                 descents[-1].start(granule["rule"], granule["goal"])
@@ -190,10 +213,10 @@ class ModularNet(Classifier):
 
     def _draw_weights(self) -> None:
         # Without biases tanh layers are odd functions, a poor start for the fitted output layer.
-        spread = 0.0 if self.as_published else 1.0
+        limit = 0.0 if self.as_published else 1.0
         for linear in self._linears():
             nn.init.xavier_uniform_(linear.weight)
-            nn.init.uniform_(linear.bias, -spread, spread)
+            nn.init.uniform_(linear.bias, -limit, limit)
 
     def _nets_by_module(self) -> list[list[nn.Module]]:
         nets, each = list(self.nets), len(self.regions.widths)
@@ -206,15 +229,3 @@ class ModularNet(Classifier):
 def _region_net(widths: Sequence[int]) -> nn.Sequential:
     layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.Tanh())]
     return nn.Sequential(*layers[:-1])
-
-
-def _store(descents: Sequence[Descent]) -> float:
-    """Write the weights back to the region nets, and return their mean error."""
-    for descent in descents:
-        descent.store()
-    return fmean(descent.error for descent in descents)
-
-
-def _check_choice(name: str, value: str, choices: Mapping[str, object]) -> None:
-    if value not in choices:
-        raise ValueError(f"{name}={value!r} is unknown. Choose from {', '.join(choices)}.")

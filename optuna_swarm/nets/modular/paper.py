@@ -7,7 +7,7 @@ from optuna.trial import BaseTrial
 
 from ...data import Images
 from ...data.splits import check_classes
-from ..base import Ranges
+from ..ranges import Ranges
 from ..training import predict
 from .net import ModularNet
 
@@ -25,11 +25,9 @@ class Accuracies(NamedTuple):
 
 def accuracies(net: ModularNet, images: Images, device: str = "auto") -> Accuracies:
     """Score ``images`` both ways."""
-    scores = predict(net, images.pixels, device)
-    owner = np.repeat(np.arange(len(net.persons)), [len(persons) for persons in net.persons])
-    rivals = owner == owner[images.labels, None]
-    guesses = np.where(rivals, scores, -1).argmax(1), scores.argmax(1)
-    return Accuracies(*(float(np.mean(guess == images.labels)) for guess in guesses))
+    probabilities = predict(net, images.pixels, device)
+    all_modules = float(np.mean(probabilities.argmax(1) == images.labels))
+    return Accuracies(net.owner_only_accuracy(probabilities, images.labels), all_modules)
 
 
 def suggest_split(

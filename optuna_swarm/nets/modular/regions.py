@@ -68,7 +68,7 @@ class EdgeRegions(nn.Module):
         edges, labels = self._with_copies(pixels, labels)
         if fit:
             for linear, band in zip(self.axes, edges.unbind(1), strict=True):
-                axes = _telling_axes(band.double(), labels, self.widths[0]).to(band)
+                axes = _lda(band.cpu().double(), labels.cpu(), self.widths[0]).to(band)
                 linear.load_state_dict({"weight": axes.T, "bias": -band.mean(0) @ axes})
         return self._project(edges), labels
 
@@ -94,7 +94,8 @@ class EdgeRegions(nn.Module):
         views = [edges, *(edges_of(_shifted(pixels, *shift)) for shift in _SHIFTS)]
         # A mirrored face is the same person, but a mirrored ear is not: let the images decide.
         mirrored = edges_of(pixels.flip(2))
-        nearest = torch.cdist(mirrored.flatten(1), _means(edges.flatten(1), labels)).argmin(1)
+        means = _means(edges.flatten(1).float(), labels)
+        nearest = torch.cdist(mirrored.flatten(1).float(), means).argmin(1)
         chance = 1 / len(labels.unique())
         if (nearest == labels).float().mean() > (1 + chance) / 2:
             views.append(mirrored)
@@ -133,11 +134,11 @@ def _means(features: Tensor, labels: Tensor) -> Tensor:
     )
 
 
-def _telling_axes(features: Tensor, labels: Tensor, kept: int) -> Tensor:
+def _lda(features: Tensor, labels: Tensor, kept: int) -> Tensor:
     """Return the (features, kept) axes of regularised discriminant analysis, at unit variance."""
     within = features - _means(features, labels)[labels]
     variances, axes = torch.linalg.eigh(within.T @ within / len(within))
     whitening = axes * (variances + _SHRINKAGE * variances.mean() + 1e-6).rsqrt()
-    spread = (features - features.mean(0)) @ whitening
-    variances, axes = torch.linalg.eigh(spread.T @ spread / len(spread))
+    whitened = (features - features.mean(0)) @ whitening
+    variances, axes = torch.linalg.eigh(whitened.T @ whitened / len(whitened))
     return whitening @ axes[:, -kept:] * (variances[-kept:].mean() + 1e-6).rsqrt()

@@ -1,25 +1,25 @@
 import pytest
 import torch
 
-from optuna_swarm.nets.recipes import HELDOUT, INDIC_PAPER, SIGN_PAPER, augment
+from optuna_swarm.nets.augmentation import augment
+from optuna_swarm.nets.config import HELDOUT, PAPER
 
 
 def test_one_cycle_rises_for_a_fifth_and_falls_to_zero():
-    rates = [HELDOUT.rate(progress) for progress in (0, 0.1, 0.2, 0.6, 1, 1.5)]
+    rates = [HELDOUT.schedule(progress) for progress in (0, 0.1, 0.2, 0.6, 1, 1.5)]
 
     assert rates == pytest.approx([0.1, 0.55, 1, 0.5, 0, 0])
 
 
-@pytest.mark.parametrize("recipe", [SIGN_PAPER, INDIC_PAPER])
-def test_the_papers_train_with_plain_adam_on_unaltered_images(recipe):
-    groups = recipe.groups(torch.nn.Linear(2, 2))
+def test_the_papers_train_with_plain_adam_on_unaltered_images():
+    groups = PAPER.groups(torch.nn.Linear(2, 2).parameters())
 
-    assert {(g["lr"], g["weight_decay"], g["betas"]) for g in groups} == {(0.001, 0, (0.9, 0.999))}
-    assert (recipe.rate(0), recipe.rate(1), recipe.distortion(100)) == (1, 1, 0)
+    assert {(group["lr"], group["weight_decay"]) for group in groups} == {(0.001, 0)}
+    assert (PAPER.schedule(0), PAPER.schedule(1), PAPER.augmentation_for(100)) == (1, 1, 0)
 
 
 def test_a_layers_rate_follows_the_deviation_of_its_initial_weights():
-    _, weights = HELDOUT.groups(torch.nn.Conv2d(3, 5, 5))
+    _, weights = HELDOUT.groups(torch.nn.Conv2d(3, 5, 5).parameters())
 
     # Xavier's deviation is sqrt(2 / (75 + 125)) = 0.1.
     assert weights["lr"] == pytest.approx(0.1 * HELDOUT.relative_rate)

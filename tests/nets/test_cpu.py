@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
-from optuna_swarm.nets import fast
-from optuna_swarm.nets.fourier import Axis, fourier_convolution
+from optuna_swarm.nets import IndicCNN, SignCNN
+from optuna_swarm.nets.convnet import HELDOUT_STYLE
+from optuna_swarm.nets.cpu import layers as fast
+from optuna_swarm.nets.cpu.fourier import Axis, fourier_convolution
 from optuna_swarm.nets.layers import Layer, Shape, plain_layers
-from optuna_swarm.nets.recipes import HELDOUT, INDIC_PAPER, SIGN_PAPER
 
 FORMS = [fourier_convolution, fast.patch_convolution, fast.direct_convolution]
 pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'")
@@ -90,12 +91,12 @@ def test_dropout_drops_its_share_at_every_position_and_keeps_the_mean(dtype):
     assert result.mean().item() == pytest.approx(1, abs=0.01)
 
 
-@pytest.mark.parametrize("recipe", [HELDOUT, SIGN_PAPER, INDIC_PAPER])
-def test_a_whole_net_has_the_plain_scores_gradients_and_batch_statistics(recipe):
+@pytest.mark.parametrize("style", [HELDOUT_STYLE, SignCNN.PAPER_STYLE, IndicCNN.PAPER_STYLE])
+def test_a_whole_net_has_the_plain_scores_gradients_and_batch_statistics(style):
     torch.manual_seed(0)
     convolutions = [("conv", 24, 4), ("conv", 24, 9), ("max",), ("conv", 8, 3), ("average",)]
     layers = [*convolutions, ("max",), ("conv", 6, 5), ("dense", 7), ("dense", 3)]
-    plain = plain_layers([Layer(*layer) for layer in layers], Shape(11, 9, 3), recipe).double()
+    plain = plain_layers([Layer(*layer) for layer in layers], Shape(11, 9, 3), style).double()
     for layer in plain:
         layer.train(not isinstance(layer, torch.nn.Dropout))
     twin, images = copy.deepcopy(plain), normal(16, 3, 11, 9)

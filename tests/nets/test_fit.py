@@ -1,6 +1,8 @@
 import itertools
 import math
+import signal
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,10 +10,9 @@ import optuna
 import pytest
 import torch
 
-from optuna_swarm.nets import SignCNN, fit, predict
-from optuna_swarm.nets.base import Budget
+from optuna_swarm.data import Images
+from optuna_swarm.nets import SignCNN, TrainingConfig, fit, predict, training
 from optuna_swarm.nets.layers import Layer
-from optuna_swarm.nets.recipes import Recipe
 
 
 def small_net(images, protocol="heldout"):
@@ -45,15 +46,17 @@ def test_the_seed_alone_decides_the_result_even_off_the_main_thread(strokes):
     assert again == first != fit(small_net(train), train, epochs=2, seed=2).curves
 
 
-def test_fit_is_quiet_and_leaves_the_random_state_alone(strokes, capfd, recwarn):
+def test_fit_is_quiet_and_leaves_the_random_state_alone(strokes, capfd, caplog, recwarn):
     net = small_net(strokes[0])
     state = torch.get_rng_state()
 
-    fit(net, *strokes, epochs=1)
+    with caplog.at_level("INFO", "lightning.pytorch"):
+        fit(net, *strokes, epochs=1)
 
     assert torch.equal(torch.get_rng_state(), state)
     assert capfd.readouterr() == ("", "")
     assert not recwarn.list
+    assert not caplog.records
     assert not net.training
 
 
@@ -73,7 +76,7 @@ def test_a_deadline_compresses_the_whole_schedule(strokes, monkeypatch):
     now, progress = time.time(), []
     ticks = itertools.count(now, 1)
     monkeypatch.setattr(time, "time", lambda: next(ticks))
-    monkeypatch.setattr(Recipe, "rate", lambda _, share: progress.append(share) or 1)
+    monkeypatch.setattr(TrainingConfig, "schedule", lambda _, share: progress.append(share) or 1)
 
     result = fit(small_net(strokes[0]), *strokes, epochs=1000, deadline=now + 100)
 
@@ -91,17 +94,9 @@ def test_a_distant_deadline_changes_nothing_and_a_past_one_still_returns(strokes
     assert len(fit(net, *strokes, epochs=50, deadline=0).curves["accuracy"]) == 1
 
 
-def test_a_budget_is_spent_by_epochs_or_by_the_clock(monkeypatch):
-    monkeypatch.setattr(time, "time", lambda: 160)
-
-    assert Budget(10).spent(4) == 0.4
-    assert Budget(10, deadline=200, start=100).spent(4) == pytest.approx(0.58)
-    assert Budget(10, deadline=160, start=100).spent(4) >= 1
-
-
 def test_divergence_is_an_error_not_a_score(strokes):
     net = small_net(strokes[0], "paper")
-    net.recipe = Recipe(learning_rate=math.inf)
+    net.config = TrainingConfig(learning_rate=math.inf)
 
     with pytest.raises(FloatingPointError, match="epoch 1"):
         fit(net, *strokes, epochs=2)
@@ -131,3 +126,71 @@ def test_predict_takes_any_view_of_pixels_and_any_count(strokes):
     np.testing.assert_allclose(predict(net, pixels[300:301]), whole[300:301], atol=1e-5)
     with pytest.raises(ValueError, match=r"\(N, 12, 12, 1\)"):
         predict(net, pixels[:, :10])
+
+
+def test_ctrl_c_reaches_the_caller_and_signals_stay_the_callers(strokes):
+    def handlers():
+        return signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)
+
+    def interrupt(*_):
+        during.append(handlers())
+        raise KeyboardInterrupt
+
+    net, before, during = small_net(strokes[0]), handlers(), []
+    net.register_forward_hook(interrupt)
+
+    with pytest.raises(KeyboardInterrupt):
+        fit(net, *strokes, epochs=1)
+
+    assert during == [before] == [handlers()]
+
+
+def test_past_nets_do_not_pile_up(strokes, monkeypatch):
+    monkeypatch.setattr(training, "_MOST_GARBAGE", 100)
+    net = small_net(strokes[0])
+    fit(net, strokes[0], epochs=1)
+    past = weakref.ref(net)
+
+    net = small_net(strokes[0])
+    fit(net, strokes[0], epochs=1)
+
+    assert past() is None
+
+
+def test_fit_is_one_process_even_in_a_slurm_job(strokes, monkeypatch):
+    for name, value in {"NTASKS": "4", "PROCID": "3", "JOB_NAME": "search"}.items():
+        monkeypatch.setenv(f"SLURM_{name}", value)
+
+    assert fit(small_net(strokes[0]), *strokes, epochs=2).accuracy > 0.9
+
+
+def test_only_mirroring_teaches_the_other_hand():
+    labels = np.arange(96) % 2
+    pixels = np.random.default_rng(0).integers(0, 40, (96, 12, 12, 1), dtype=np.uint8)
+    pixels[labels == 0, :, :4] = 200
+    pixels[labels == 1, :, -4:] = 120  # dimmer, and on the other side
+    train, other = (
+        Images.from_arrays(pixels, labels),
+        Images.from_arrays(pixels[:, :, ::-1], labels),
+    )
+
+    plain, mirrored = (
+        fit(small_net(train), train, other, epochs=5, mirror=m) for m in (False, True)
+    )
+
+    assert plain.accuracy < 0.6 < 0.9 < mirrored.accuracy
+
+
+def test_balanced_accuracy_is_the_mean_recall_and_a_trial_can_be_told_it(strokes):
+    train, validation = strokes
+    # Of class 0's 21 images, one really shows class 1. The other class present has one image.
+    pixels = validation.pixels[[*range(0, 60, 3), 1, 2]]
+    skewed = Images(pixels, np.array([0] * 21 + [2]), train.classes, validation.names[:22])
+    study = optuna.create_study()
+
+    result = fit(
+        small_net(train), train, skewed, epochs=4, trial=study.ask(), metric="balanced_accuracy"
+    )
+
+    assert result.accuracy == 21 / 22
+    assert result.balanced_accuracy == study.trials[0].intermediate_values[4] == (20 / 21 + 1) / 2

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..layers import FlattenPixels
 from .fourier import Axis, count_planes, fourier_convolution
-from .layers import FlattenPixels
 
 MAX_SPECTRUM = 2**26
 """The most values that one layer's transformed kernels, or transformed batch, may hold."""
@@ -118,11 +118,11 @@ class _Halve(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         leftover = context.shape[context.axis] % 2
-        spread = (gradient.new_zeros if leftover else gradient.new_empty)(context.shape)
-        first, second = _pairs(spread, context.axis)
+        result = (gradient.new_zeros if leftover else gradient.new_empty)(context.shape)
+        first, second = _pairs(result, context.axis)
         torch.mul(gradient, context.share, out=second)
         torch.sub(gradient, second, out=first)
-        return spread, None, None
+        return result, None, None
 
 
 def _pairs(maps: Tensor, axis: int) -> tuple[Tensor, ...]:
