@@ -3,12 +3,16 @@
 import os
 import re
 from pathlib import Path
+from urllib.parse import quote
 
 import sqlalchemy
 from sqlalchemy import URL
 from sqlalchemy.exc import ArgumentError
 
 _SECRET = re.compile(r"(passw(or)?d\w*|pwd)=", re.IGNORECASE)  # ODBC nests it in another option
+# In a path, SQLAlchemy 2.0 takes ? for a query, Optuna {} for a template, and neither takes bytes
+# that are not UTF-8. SQLite's own URIs can spell them all.
+_NEEDS_URI = re.compile("[?{}\udc80-\udcff]")
 
 
 def parse_url(storage: str | Path) -> URL:
@@ -41,14 +45,18 @@ def is_sqlite(url: URL) -> bool:
 def without_password(url: URL) -> str:
     """The URL as it may be printed or stored."""
     query = {key: value for key, value in url.query.items() if not _SECRET.search(f"{key}={value}")}
-    public = URL.create(url.drivername, url.username, None, url.host, url.port, url.database, query)
+    database = url.database and url.database.encode(errors="backslashreplace").decode()
+    public = URL.create(url.drivername, url.username, None, url.host, url.port, database, query)
     return public.render_as_string()
 
 
 def connection_string(url: URL) -> str:
     """The URL as Optuna takes it, password included. Never print it."""
-    if is_sqlite(url) and _is_frozen_in_wal_mode(path := Path(str(url.database))):
-        url = url.set(database=path.as_uri(), query={"immutable": "1", "uri": "true"})
+    if is_sqlite(url):
+        path = Path(str(url.database))
+        options = {"immutable": "1"} if _is_frozen_in_wal_mode(path) else {}
+        if options or _NEEDS_URI.search(str(path)):
+            url = url.set(database=f"file:{quote(bytes(path))}", query=options | {"uri": "true"})
     return url.render_as_string(hide_password=False)
 
 

@@ -14,7 +14,14 @@ import sqlalchemy
 import time_machine
 from optuna.trial import TrialState
 
-from optuna_swarm.workers import Job, open_storage, parse_url, run_job, without_password
+from optuna_swarm.workers import (
+    Job,
+    connection_string,
+    open_storage,
+    parse_url,
+    run_job,
+    without_password,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore:Heartbeat of storage")
 
@@ -57,15 +64,23 @@ def test_a_file_that_is_no_database_is_named_and_kept(tmp_path):
     assert notes.read_text().startswith("my notes")
 
 
-def test_a_closed_study_is_one_file_whatever_its_path(tmp_path):
-    folder = tmp_path / "50% {of} অ?"
+LINUX_ONLY = pytest.mark.skipif(sys.platform != "linux", reason="others forbid such names")
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["50% অ", "{a} %41", *(pytest.param(n, marks=LINUX_ONLY) for n in ("why?", "caf\udce9"))],
+    ids=ascii,
+)
+def test_a_closed_study_is_one_file_whatever_its_path(tmp_path, name):
+    folder = tmp_path / name
     folder.mkdir()
     url = parse_url(folder / "study.db")
     with open_storage(url) as storage:
         optuna.create_study(storage=storage, study_name="s").optimize(lambda trial: 1.0, 2)
 
     assert [file.name for file in folder.iterdir()] == ["study.db"]
-    assert len(optuna.load_study(study_name="s", storage=without_password(url)).trials) == 2
+    assert len(optuna.load_study(study_name="s", storage=connection_string(url)).trials) == 2
 
 
 def test_sqlite_hands_each_queued_trial_to_one_worker(tmp_path):
