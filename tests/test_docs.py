@@ -9,7 +9,46 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+LOCAL_LINK = re.compile(r"\]\((?!https?:)([^)#\s]+)[^)]*\)")
+
+# Run after a page's examples, where running without an error would prove too little.
+CHECKS = {
+    "integrations.md": """
+assert {trial.state.name for trial in study.trials} == {"COMPLETE", "PRUNED"}
+assert study.best_value < 0.1
+
+alone = optuna.create_study(sampler=GWOSampler(seed=0)).ask()
+first = trainer.hyperparameter_search(
+    trainer.hp_space, backend="optuna", n_trials=1, sampler=GWOSampler(seed=0)
+)
+assert first.hyperparameters == trainer.hp_space(alone)
+assert best.objective < 2.3  # guessing scores log(10)
+
+import math
+
+def tune_for(searcher, numbers):
+    asked = []
+    for batch in zip(*[iter(map(str, numbers))] * 2):  # two at a time, told in reverse
+        configs = {name: searcher.suggest(name) for name in batch}
+        for name, config in reversed(configs.items()):
+            loss = (math.log10(config["learning_rate"]) + 2) ** 2 + abs(config["layers"] - 3)
+            result = {"loss": loss, "training_iteration": 1}
+            searcher.on_trial_result(name, result)
+            searcher.on_trial_complete(name, None if name in "35" else result, error=name == "5")
+            asked.append((loss, config))
+    return asked
+
+tune_for(searcher, range(20))
+searcher.save("checkpoint")
+restored = OptunaSearch()
+restored.restore("checkpoint")
+later = tune_for(searcher, range(20, 30))
+assert later == tune_for(restored, range(20, 30))
+assert min(loss for loss, _ in later) < 0.5
+"""
+}
 
 
 def script(page):
@@ -20,18 +59,21 @@ def script(page):
     return code
 
 
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if script(page)]
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(script, MANUAL)), ids=lambda page: page.name)
 def test_a_pages_examples_run(page, tmp_path):
     file = tmp_path / f"{page.stem}_examples.py"
-    file.write_text(script(page), encoding="utf-8")
+    file.write_text(script(page) + CHECKS.get(page.name, ""), encoding="utf-8")
 
-    run = subprocess.run([sys.executable, file], cwd=tmp_path, capture_output=True, text=True)
+    run = subprocess.run([sys.executable, file], cwd=tmp_path, capture_output=True)
 
-    assert run.returncode == 0, run.stderr[-3000:]
+    assert run.returncode == 0, run.stderr.decode(errors="replace")[-3000:]
+
+
+@pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.name)
+def test_a_pages_links_lead_to_files(page):
+    links = LOCAL_LINK.findall(BLOCK.sub("", page.read_text(encoding="utf-8")))
+    assert [link for link in links if not (page.parent / link).exists()] == []
 
 
 @pytest.mark.parametrize("notebook", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda p: p.name)

@@ -95,6 +95,8 @@ def open_storage(url: URL, heartbeat_interval: int = HEARTBEAT_INTERVAL) -> Iter
         ValueError: It cannot be opened.
         OSError: It failed inside the block, as on a full disk. Optuna itself blames the data.
     """
+    if optuna.__version__.startswith("4."):
+        raise ValueError(f"Workers need Optuna 5, not {optuna.__version__}: pip install -U optuna")
     name = without_password(url)
     try:
         storage = _connect(url, heartbeat_interval)
