@@ -6,6 +6,7 @@ the same way. Any other private name only saves time, and may be missing.
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -59,6 +60,35 @@ def write_study_pieces(study: Study, prefix: str, pieces: list[str]) -> None:
     for key, piece in (attrs | {f"{prefix}{i}": piece for i, piece in enumerate(pieces)}).items():
         if earlier.get(key) != piece:
             storage.set_study_system_attr(study_id, key, piece)
+
+
+def study_system_attrs(study: Study) -> dict[str, Any]:
+    """Return the study's system attrs, where artifacts and the dashboard's figures are listed."""
+    return study._storage.get_study_system_attrs(study._study_id)
+
+
+def write_study_text(study: Study, prefix: str, text: str) -> None:
+    """Store a text as the system attrs prefix0, prefix1, ..., so that nobody sees half of it.
+
+    A database gets pieces that fit a MySQL column even when escaped, in one transaction.
+    """
+    storage, study_id = study._storage, study._study_id
+    try:
+        from optuna.storages._rdb.models import StudySystemAttributeModel as Attr
+
+        session = _backend(study).scoped_session()
+    except (ImportError, AttributeError):
+        blanks = {key: "" for key, old in study_system_attrs(study).items() if old}
+        for key, piece in (blanks | {f"{prefix}0": text}).items():
+            if key.startswith(prefix):
+                storage.set_study_system_attr(study_id, key, piece)
+        return
+    with session, session.begin():
+        ours = Attr.key.startswith(prefix, autoescape=True)
+        session.query(Attr).filter(Attr.study_id == study_id, ours).delete(False)
+        for i, start in enumerate(range(0, len(text), 5000)):
+            piece = json.dumps(text[start : start + 5000])
+            session.add(Attr(study_id=study_id, key=f"{prefix}{i}", value_json=piece))
 
 
 def database_file(study: Study) -> Path | None:
