@@ -29,13 +29,14 @@ class Postgres:
             raise RuntimeError("No PostgreSQL server is installed: apt-get install postgresql")
         self._programs = programs
         self._folder = Path(tempfile.mkdtemp(prefix="postgres-"))
-        self._user = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
+        is_root = hasattr(os, "geteuid") and os.geteuid() == 0
+        self._user = "postgres" if is_root else None  # the server refuses to run as root
         if self._user:
             shutil.chown(self._folder, self._user)
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self._port = probe.getsockname()[1]
         self._run("initdb", "--username=swarm", "--auth=trust", "--encoding=UTF8", "--no-sync")
-        settings = f"-h 127.0.0.1 -p {self._port} -k {self._folder}"
+        settings = f"-h 127.0.0.1 -p {self._port} -c unix_socket_directories="
         self._run("pg_ctl", "start", "--log=server.log", "--options", settings)
         return self
 
