@@ -3,10 +3,20 @@
 Plotly loads only with the modules that draw: `plots`, `report` and `dashboard`.
 """
 
-from .comparing import compare
-from .comparison import Comparison, Score
-from .statistics import holm, mann_whitney, mean_speedup, speedup, t_test, wilcoxon, win_rate
-from .stored import load_comparison
+from .compare.result import Comparison
+from .compare.run import compare
+from .compare.statistics import (
+    Score,
+    holm,
+    mann_whitney,
+    mean_speedup,
+    speedup,
+    t_test,
+    trials_to_reach,
+    wilcoxon,
+    win_rate,
+)
+from .compare.store import load_comparison
 
 __all__ = [
     "Comparison",
@@ -18,6 +28,7 @@ __all__ = [
     "mean_speedup",
     "speedup",
     "t_test",
+    "trials_to_reach",
     "wilcoxon",
     "win_rate",
 ]

@@ -1,19 +1,19 @@
-"""Names of the user attrs that samplers and searches write, and that plots and reports read."""
+"""Names of the user attrs that a network search writes, and that plots and reports read.
 
-# On a trial, from the samplers.
-MEMBER = "member"
-GENERATION = "generation"
+Users give their own attrs these names too. They are read only in a study that a search made.
+"""
 
-# On a trial, from a network search.
+# On a trial.
 ACCURACY = "accuracy"  # a fraction
 SIZE = "size"  # number of weights
 OPERATIONS = "operations"  # multiply-adds an image
 SECONDS = "seconds"  # training time
 ARCHITECTURE = "architecture"  # one readable line
-CURVES = "curves"  # {name: [one value an epoch]}
+CURVES = "curves"  # {name: [one value a step]}
 AIC = "aic"
 
 # On a study.
-SEARCH = "search"  # {"format", "recipe", "protocol", "sampler", "command", ...}
-RESULT = "result"  # the content of result.json
-COMPARISON = "comparison"  # which run of which comparison the study is
+SEARCH = "search"  # {"format", "recipe", "protocol", "sampler", "command", "curve_step", ...}
+RESULT = "result"  # the scores in result.json
+TEST_ACCURACY = "Test accuracy"  # in words, for the dashboard, which clips RESULT
+ARTIFACT_DIR = "artifact_dir"

@@ -1,24 +1,26 @@
 """What a report says, as plain text and figures. report.html lays it out."""
 
 from collections import Counter
-from dataclasses import dataclass
-from math import ceil
+from dataclasses import dataclass, field
+from itertools import combinations
 from statistics import fmean
 from typing import Any, NamedTuple
 
+import numpy as np
 from optuna.distributions import CategoricalDistribution
 from optuna.study import Study
 from optuna.trial import FrozenTrial
 from plotly.graph_objects import Figure
 
 from . import attrs, plots
-from .comparison import Comparison
-from .history import History, record, value_names
-from .text import short
+from .compare.result import Comparison
+from .plots.style import thin
+from .text import digits_for, listing, percent, readable, readable_column
+from .trials import TrialTable, broken_constraints, value_names
+from .winner import describe_accuracy, read_answers, search_record, search_result
 
-_MAX_FRONT = 20  # rows
-_COUNTED = "Pruned, failed and infeasible trials are left out."
-_LEADERS = "The three best trials so far. Hover over a step for its parameters."
+_MAX_FRONT = 20  # rows, besides each objective's best
+_MAX_FRONT_FIGURES = 6  # Every pair of four objectives.
 
 
 class Table(NamedTuple):
@@ -36,98 +38,128 @@ class Page:
     title: str
     subtitle: str
     verdict: str
+    caveats: list[str]
     tables: list[Table]
     figures: list[tuple[Figure, str]]
     command: str
-    caveat: str = ""
+    misread: list[dict[str, str]] = field(default_factory=list)
 
 
 def comparison_page(comparison: Comparison) -> Page:
     """Describe a comparison."""
     tables = [Table("Results", comparison.rows(), comparison.legend())]
-    best = comparison.best_params
-    if names := list(dict.fromkeys(name for params in best.values() for name in params)):
-        rows = [
-            [name, *(short(params.get(name, "")) for params in best.values())] for name in names
-        ]
-        tables.append(Table("Each sampler's best configuration", [["Parameter", *best], *rows]))
-    seeds = min(map(len, comparison.curves.values()))
+    labels = [label for label in comparison.ranking() if label in comparison.best_params]
+    if columns := _parameter_columns([comparison.best_params[label] for label in labels]):
+        tables.append(
+            Table("Each sampler's best configuration", [["Parameter", *labels], *columns])
+        )
+    fewest, most = (extreme(map(len, comparison.curves.values())) for extreme in (min, max))
+    seeds = f"{most} seeds" if fewest == most else f"{fewest} to {most} seeds"
     return Page(
         title=f"Comparison: {comparison.name}",
-        subtitle=f"{len(comparison.curves)} samplers, {seeds} seeds, {comparison.n_trials} trials",
+        subtitle=f"{len(comparison.curves)} samplers, {seeds}, {comparison.budget} a run",
         verdict=comparison.verdict(),
+        caveats=comparison.notes,
         tables=tables,
-        figures=[(comparison.plot(), "")],
+        figures=[(comparison.plot(), "Hover over a curve for its values.")],
         command=comparison.command or "",
     )
 
 
 def study_page(study: Study) -> Page:
     """Describe a study, and its trained winner if it is a network search."""
-    history = History.of(study)
-    search, result = record(study, attrs.SEARCH), record(study, attrs.RESULT)
-    verdict, tables = _best(study, history, result) if len(study.directions) == 1 else _front(study)
+    table, search, result = TrialTable.of(study), search_record(study), search_result(study)
+    verdict, tables = _front(study, table) if table.is_one_of_several else _best(table, result)
+    if result.get("test_accuracy") is not None:
+        verdict = (
+            f"The winning network, with {result['size']:,} weights, is right on "
+            f"{describe_accuracy(result)}."
+        )
     states = Counter(trial.state.name.lower() for trial in study.get_trials(deepcopy=False))
-    counts = ", ".join(
-        f"{count:,} {state.replace('fail', 'failed')}" for state, count in states.items()
-    )
+    counts = ", ".join(f"{n:,} {state.replace('fail', 'failed')}" for state, n in states.items())
     facts = [f"{key}: {search[key]}" for key in ("recipe", "sampler", "protocol") if key in search]
     return Page(
         title=study.study_name,
         subtitle=" · ".join([*facts, f"trials: {counts or 'none'}"]),
-        verdict=_test_verdict(result) if result.get("test_accuracy") is not None else verdict,
+        verdict=verdict,
+        caveats=[result["note"]] if result.get("note") else [],
         tables=[*_scores(result), *tables],
         figures=[(figure, caption) for figure, caption in _figures(study) if figure.data],
-        command=search.get("command") or _python(study, states.total()),
-        caveat=result.get("note") or "",
+        command=(search.get("command") or "") if search else _python(study, states),
+        misread=read_answers(study).get("misread", []),
     )
 
 
-def _best(study: Study, history: History, result: dict[str, Any]) -> tuple[str, list[Table]]:
-    ranked = [history.trials[i] for i in history.ranking()]
+def _best(table: TrialTable, result: dict[str, Any]) -> tuple[str, list[Table]]:
+    ranked = [table.trials[i] for i in table.ranking()]
     if not ranked:
-        return "No trial has a finite, feasible result yet.", []
-    # A search may break ties, or pick among its finalists, by more than the value.
-    best = next((trial for trial in ranked if trial.params == result.get("params")), ranked[0])
-    extreme = "lowest" if history.sign > 0 else "highest"
+        return f"No trial has a finite, feasible result yet{_others(table)}.", []
+    value = readable(ranked[0].value, digits_for(trial.value for trial in ranked[:2]))
     verdict = (
-        f"Trial {best.number} is the best of {len(history.trials):,}, "
-        f"with the {extreme} {history.value_name.lower()}: {short(best.value)}."
+        f"Trial {ranked[0].number} has the {'lowest' if table.sign > 0 else 'highest'} "
+        f"{table.value_name.lower()}, {value}: the best of {_scored(table)}{_others(table)}."
     )
+    # A search may break ties, or pick among its finalists, by more than the value.
+    best = next((trial for trial in ranked if trial.number == result.get("trial")), ranked[0])
     rows = [[k, str(v), _range(best.distributions[k])] for k, v in best.params.items()]
     header = ["Parameter", "Value", "Range searched"]
-    return verdict, [Table("Best configuration", [header, *rows], _network(best))]
+    network = best.user_attrs.get(attrs.ARCHITECTURE) if table.is_search else None
+    note = f"Trial {best.number}: {network}." if network else ""
+    return verdict, [Table("Best configuration", [header, *rows], note)]
 
 
-def _front(study: Study) -> tuple[str, list[Table]]:
-    front = sorted(study.best_trials, key=lambda trial: trial.values)
+def _scored(table: TrialTable) -> str:
+    left_out = table.left_out()
+    kind = " feasible" if "infeasible" in left_out else " complete" if left_out else ""
+    return f"{len(table.ranking()):,}{kind}"
+
+
+def _others(table: TrialTable) -> str:
+    """Account for the trials that have no result, naming the constraints that they broke."""
+    counts = {"pruned": "{:,} pruned", "failed": "{:,} failed", "infinite": "{:,} not finite"}
+    complete = [trial for trial in table.trials if trial.state.name == "COMPLETE"]
+    broken = Counter(name for trial in complete for name in broken_constraints(trial))
+    parts = [
+        f"{n:,} broke {f'constraint {name}' if name.isdigit() else f'`{name}`'}"
+        for name, n in broken.items()
+    ]
+    parts += [counts[why].format(n) for why, n in table.left_out().items() if why in counts]
+    return f"; {listing(parts)}" if parts else ""
+
+
+def _front(study: Study, table: TrialTable) -> tuple[str, list[Table]]:
+    front = [trial for trial in study.best_trials if not broken_constraints(trial)]
     if not front:
-        return "No trial has a feasible result yet.", []
-    distinct = list({tuple(trial.values): trial for trial in front}.values())
-    shown = distinct[:: ceil(len(distinct) / _MAX_FRONT)]
-    names = list(dict.fromkeys(name for trial in shown for name in trial.params))
-    rows = [
-        [str(t.number), *map(short, t.values), *(short(t.params.get(name, "")) for name in names)]
-        for t in shown
+        return f"No trial has a feasible result yet{_others(table)}.", []
+    shown, names = _spread_along(front, study), value_names(study)
+    columns = [
+        ["Trial", *(str(trial.number) for trial in shown)],
+        *([name, *readable_column(t.values[i] for t in shown)] for i, name in enumerate(names)),
+        *_parameter_columns([trial.params for trial in shown]),
     ]
-    note = (
-        f"{len(shown)} of {len(front):,}, spread along the front."
-        if len(shown) < len(front)
-        else ""
+    note = f"{len(shown)} of {len(front):,}: the best by each objective, and others between."
+    rows = [list(row) for row in zip(*columns, strict=True)]
+    return (
+        f"The Pareto front, which no other trial beats, holds {len(front):,} of "
+        f"{_scored(table)} trials{_others(table)}.",
+        [Table("Best configurations", rows, note if len(shown) < len(front) else "")],
     )
-    table = Table("Best configurations", [["Trial", *value_names(study), *names], *rows], note)
-    return f"The Pareto front, which no other trial beats, holds {len(front):,} of the trials.", [
-        table
-    ]
 
 
-def _test_verdict(result: dict[str, Any]) -> str:
-    verdict = (
-        f"The winning network reads {result['test_accuracy']:.2%} of the test images correctly"
+def _spread_along(front: list[FrozenTrial], study: Study) -> list[FrozenTrial]:
+    """Return some of the front's trials, with the best by each objective among them."""
+    signs = [1 if direction.name == "MINIMIZE" else -1 for direction in study.directions]
+    losses, first = np.unique(
+        [t.values for t in front] * np.array(signs), axis=0, return_index=True
     )
-    if interval := result.get("test_interval"):
-        verdict += " (95% interval: {:.2%} to {:.2%})".format(*interval)
-    return f"{verdict}."
+    rows = np.union1d(thin(np.arange(len(losses)), _MAX_FRONT), losses.argmin(axis=0))
+    return [front[i] for i in first[rows]]
+
+
+def _parameter_columns(configurations: list[dict[str, Any]]) -> list[list[str]]:
+    """Return each parameter's name, followed by its value in each configuration."""
+    names = dict.fromkeys(name for params in configurations for name in params)
+    return [[k, *readable_column(params.get(k, "") for params in configurations)] for k in names]
 
 
 def _scores(result: dict[str, Any]) -> list[Table]:
@@ -135,6 +167,7 @@ def _scores(result: dict[str, Any]) -> list[Table]:
     shares = {
         "The winner, in the search": result.get("validation_accuracy"),
         "The winner, fully trained, on the test images": result.get("test_accuracy"),
+        "The same, with every class weighing equally": result.get("balanced_accuracy"),
         "Nearest neighbour, on the test images": result.get("baseline", {}).get("accuracy"),
         "Each test image shown only to its owner's module": result.get("owner_only_accuracy"),
         **{
@@ -142,44 +175,41 @@ def _scores(result: dict[str, Any]) -> list[Table]:
             for kind, folds in result.get("cross_validation", {}).items()
         },
     }
-    rows = [[name, f"{share:.2%}"] for name, share in shares.items() if share is not None]
-    note = "The timeout shortened the final training." if result.get("hurried") else ""
+    rows = [[name, percent(share)] for name, share in shares.items() if share is not None]
+    hurried = ["The timeout shortened the final training."] if result.get("hurried") else []
+    note = " ".join(dict.fromkeys([*hurried, *result.get("remarks", [])]))
     return [Table("Scores", [["", "Accuracy"], *rows], note)] if len(rows) > 1 else []
-
-
-def _network(trial: FrozenTrial) -> str:
-    found = trial.user_attrs
-    if attrs.ARCHITECTURE not in found:
-        return ""
-    return f"Trial {trial.number}: {found[attrs.ARCHITECTURE]}."
 
 
 def _range(space: Any) -> str:
     if isinstance(space, CategoricalDistribution):
-        return ", ".join(map(short, space.choices))
-    step = f", in steps of {short(space.step)}" if space.step not in (None, 1) else ""
-    return f"{short(space.low)} to {short(space.high)}{step}{', log scale' if space.log else ''}"
+        return ", ".join(readable_column(space.choices))
+    step = f", in steps of {readable(space.step)}" if space.step not in (None, 1) else ""
+    ends = " to ".join(readable_column([space.low, space.high]))
+    return f"{ends}{step}{', log scale' if space.log else ''}"
 
 
 def _figures(study: Study) -> list[tuple[Figure, str]]:
     objectives = range(len(study.directions))
+    pairs = list(combinations(objectives, 2))[: max(_MAX_FRONT_FIGURES, len(objectives))]
+    hover = "Hover over a point for its parameters."
     return [
-        (plots.plot_front(study), ""),
-        *((plots.plot_generations(study, objective=i), _COUNTED) for i in objectives),
-        *((plots.plot_leaders(study, objective=i), _LEADERS) for i in objectives),
+        *((plots.plot_front(study, objectives=pair), hover) for pair in pairs),
+        *((plots.plot_generations(study, objective=i), "") for i in objectives),
+        *((plots.plot_leaders(study, objective=i), hover) for i in objectives),
         (plots.plot_diversity(study), "A falling line means that the search is closing in."),
         (plots.plot_movement(study), "Press Play, or drag the slider."),
         (plots.plot_accuracy_size(study), "Hover over a point for its architecture."),
         (plots.plot_training_curves(study), ""),
         (plots.plot_confusion(study), "Blue is right; orange, on a scale of its own, is wrong."),
-        (plots.plot_misread(study), ""),
     ]
 
 
-def _python(study: Study, n_trials: int) -> str:
+def _python(study: Study, states: Counter[str]) -> str:
     directions = [direction.name.lower() for direction in study.directions]
+    catch = ", catch=catch" if states["fail"] else ""
     return (
-        "# A storage keeps neither the objective nor the sampler: use the same ones and seed.\n"
-        f"study = optuna.create_study(directions={directions}, sampler=sampler)\n"
-        f"study.optimize(objective, n_trials={n_trials})"
+        "# A storage keeps only the trials: use the same objective, sampler, seed and pruner.\n"
+        f"study = optuna.create_study(directions={directions}, sampler=sampler, pruner=pruner)\n"
+        f"study.optimize(objective, n_trials={states.total()}{catch})"
     )

@@ -8,12 +8,21 @@ from optuna.storages import BaseStorage
 from optuna.study import Study
 from plotly.offline import get_plotlyjs
 
-from .comparison import Comparison
+from .compare.result import Comparison
+from .compare.store import load_comparison, stored_tags
+from .files import write_whole
 from .pages import comparison_page, study_page
 from .plots.style import FONTS
-from .stored import load_comparison, stored_tags
 
 _SIGNATURE = b"Written by optuna-swarm."  # report.html ends with it
+# A report that was cut short is known by its opening.
+_OPENING = b"""<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="icon" href="data:,">
+<title>"""
 
 
 def write_report(subject: Study | Comparison, path: str | Path) -> Path:
@@ -26,9 +35,8 @@ def write_report(subject: Study | Comparison, path: str | Path) -> Path:
     html = templates.get_template("report.html").render(
         page=page, plotly_js=get_plotlyjs(), fonts=FONTS
     )
-    path.parent.mkdir(parents=True, exist_ok=True)
     # File names that are not UTF-8 reach us as lone surrogates.
-    path.write_text(html, encoding="utf-8", errors="replace")
+    write_whole(path, html.encode(errors="replace"))
     return path
 
 
@@ -52,4 +60,7 @@ def report_storage(storage: str | BaseStorage, name: str | None, path: str | Pat
 def _is_replaceable(path: Path) -> bool:
     if not (path.is_file() and path.suffix.lower() in (".html", ".htm")):
         return False
-    return not (content := path.read_bytes()) or _SIGNATURE in content
+    content = path.read_bytes().replace(b"\r\n", b"\n")
+    if b"</html>" in content[-100:]:
+        return _SIGNATURE in content
+    return _OPENING.startswith(content[: len(_OPENING)])

@@ -1,6 +1,11 @@
-"""Keep users' names as text, wherever they are written."""
+"""Names that stay text wherever they are written, and numbers that keep their meaning."""
 
 import html
+from collections.abc import Iterable
+from math import isfinite
+
+_FEWEST_DIGITS = 4
+_MOST_DIGITS = 13  # Beyond this, differences are floating point's own.
 
 
 def plotly_text(value: object) -> str:
@@ -15,6 +20,52 @@ def spreadsheet_text(value: object) -> str:
     return f"'{text}" if is_formula else text
 
 
-def short(value: object) -> str:
-    """Return a parameter or a score for reading: floats get four significant digits."""
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+def shorten(name: str, length: int) -> str:
+    """Cut a long name in the middle: names of one set often share their start or their end."""
+    head = (length - 1) // 2
+    return name if len(name) <= length else f"{name[:head]}…{name[head + 1 - length :]}"
+
+
+def digits_for(values: Iterable[object]) -> int:
+    """Return how many significant digits tell apart all the floats among ``values``."""
+    floats = {value for value in values if isinstance(value, float)}
+
+    def distinct(digits: int) -> int:
+        return len({f"{value:.{digits}g}" for value in floats})
+
+    most = distinct(_MOST_DIGITS)
+    return next(n for n in range(_FEWEST_DIGITS, _MOST_DIGITS + 1) if distinct(n) >= most)
+
+
+def readable(value: object, digits: int = _FEWEST_DIGITS) -> str:
+    """Return a parameter or a score as text. Floats get ``digits`` significant digits or more.
+
+    They keep all digits before the point, and never pass for a whole number, as 0.99996 would.
+    """
+    if not isinstance(value, float) or not isfinite(value):
+        return str(value)
+    if abs(value) < 10**_MOST_DIGITS:
+        digits = max(digits, len(str(int(abs(value)))))
+    while digits < _MOST_DIGITS and value % 1 and float(f"{value:.{digits}g}").is_integer():
+        digits += 1
+    return f"{value:.{digits}g}"
+
+
+def readable_column(values: Iterable[object]) -> list[str]:
+    """Return values that will be compared as text, with enough digits to tell them apart."""
+    values = list(values)
+    digits = digits_for(values)
+    return [readable(value, digits) for value in values]
+
+
+def percent(share: float, decimals: int = 2) -> str:
+    """Return a share as a percentage, which reads 0% or 100% only if it is."""
+    while 0 < share < 1 and round(100 * share, decimals) in (0, 100) and decimals < _MOST_DIGITS:
+        decimals += 1
+    return f"{share:.{decimals}%}"
+
+
+def listing(names: Iterable[str]) -> str:
+    """Return "a", "a and b" or "a, b and c"."""
+    *first, last = names
+    return f"{', '.join(first)} and {last}" if first else last

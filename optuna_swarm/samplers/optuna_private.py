@@ -52,16 +52,6 @@ def write_attrs(
             study._storage.set_trial_user_attr(trial._trial_id, key, value)
 
 
-def write_study_pieces(study: Study, prefix: str, pieces: list[str]) -> None:
-    """Store a text as the system attrs prefix0, prefix1, ..., and blank any beyond its end."""
-    storage, study_id = study._storage, study._study_id
-    earlier = storage.get_study_system_attrs(study_id)
-    attrs = {key: "" for key in earlier if key.startswith(prefix)}
-    for key, piece in (attrs | {f"{prefix}{i}": piece for i, piece in enumerate(pieces)}).items():
-        if earlier.get(key) != piece:
-            storage.set_study_system_attr(study_id, key, piece)
-
-
 def study_system_attrs(study: Study) -> dict[str, Any]:
     """Return the study's system attrs, where artifacts and the dashboard's figures are listed."""
     return study._storage.get_study_system_attrs(study._study_id)

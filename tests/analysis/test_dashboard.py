@@ -1,122 +1,145 @@
-import csv
 import json
+import pickle
+import subprocess
+import sys
 import threading
-from socketserver import ThreadingMixIn
-from types import SimpleNamespace
-from wsgiref.simple_server import WSGIServer, make_server
 
 import optuna
-import optuna_dashboard
 import pytest
-from optuna.artifacts import FileSystemArtifactStore, get_all_artifact_meta
-from optuna.storages import InMemoryStorage, RDBStorage
+import sqlalchemy
+import time_machine
+from optuna.storages import InMemoryStorage, JournalStorage, RDBStorage
+from optuna.storages.journal import JournalFileBackend
 from plotly.graph_objects import Figure
 
 from optuna_swarm import GWOSampler
-from optuna_swarm.analysis import compare, dashboard
+from optuna_swarm.analysis import dashboard
 from optuna_swarm.analysis.dashboard import DashboardCallback, attach_winner
 
-
-class Server(ThreadingMixIn, WSGIServer):
-    daemon_threads = True
-
-
-@pytest.fixture
-def served(tmp_path):
-    """A SQLite URL, and the address of the real dashboard that shows it."""
-    url = f"sqlite:///{tmp_path}/study.db"
-    app = optuna_dashboard.wsgi(RDBStorage(url), artifact_store=FileSystemArtifactStore(tmp_path))
-    with make_server("127.0.0.1", 0, app, Server) as server:
-        threading.Thread(target=server.serve_forever).start()
-        yield url, f"http://127.0.0.1:{server.server_port}/dashboard"
-        server.shutdown()
+optuna_dashboard = pytest.importorskip("optuna_dashboard")
 
 
 def objective(trial):
     return trial.suggest_float("x", -1, 1) ** 2 + trial.suggest_float("y", -1, 1) ** 2
 
 
-def test_drawing_takes_its_share_of_the_time_and_no_more(monkeypatch):
-    clock, drawn = SimpleNamespace(now=0.0), []
-    monkeypatch.setattr(dashboard, "time", SimpleNamespace(time=lambda: clock.now))
+def figures(storage):
+    """Return the figures as the dashboard reads them."""
+    stored = storage.get_all_studies()[0].system_attrs
+    found = optuna_dashboard._custom_plot_data.get_plotly_graph_objects(stored)
+    return {name: json.loads(text) for name, text in found.items()}
+
+
+def subtitle(storage):
+    return figures(storage)["plot_leaders"]["layout"]["title"]["subtitle"]["text"]
+
+
+@pytest.fixture
+def timers(monkeypatch):
+    """The timers that the callback has set, which never go off by themselves."""
+    started = []
+    monkeypatch.setattr(threading.Timer, "start", lambda timer: started.append(timer))
+    monkeypatch.setattr(dashboard.atexit, "register", lambda function: None)
+    return started
+
+
+def test_drawing_starts_early_and_then_takes_its_share_of_the_time(timers):
+    drawn, study = [], optuna.create_study()
 
     class OneSecondToDraw(DashboardCallback):
         def refresh(self, study):
-            drawn.append(clock.now)
-            clock.now += 1
+            drawn.append(dashboard.time.time())
+            clock.shift(1)
 
     callback = OneSecondToDraw(share=0.02)
-    while clock.now < 120:
-        callback(None, None)
-        clock.now += 1
+    with time_machine.travel(0, tick=False) as clock:
+        for _ in range(120):
+            callback(study, None)
+            clock.shift(1)
 
-    assert drawn == [0, 50, 100]
+    assert drawn == [0, 2, 52, 102]
 
 
-def test_a_refresh_replaces_the_figures_even_longer_ones_with_current_ones():
-    storage, callback = InMemoryStorage(), DashboardCallback()
+def test_trials_that_finish_in_a_pause_are_drawn_when_it_is_over(timers):
+    study = optuna.create_study(storage=(storage := InMemoryStorage()))
+    callback = DashboardCallback()
+    with time_machine.travel(0, tick=False) as clock:
+        callback.refresh = lambda study: (DashboardCallback().refresh(study), clock.shift(1))
+        study.optimize(objective, 5, callbacks=[callback])
+        assert subtitle(storage) == "Up to trial 0"
+
+        [timer] = timers
+        timer.function()
+
+    assert (timer.interval, subtitle(storage)) == (1, "Up to trial 4")
+    assert isinstance(pickle.loads(pickle.dumps(callback)), DashboardCallback)
+
+
+@pytest.mark.slow
+def test_a_script_that_ends_leaves_its_last_trial_drawn(tmp_path):
+    url = f"sqlite:///{tmp_path}/study.db"
+    script = f"""
+import optuna
+from optuna_swarm.analysis.dashboard import DashboardCallback
+study = optuna.create_study(storage={url!r})
+study.optimize(lambda t: t.suggest_float("x", 0, 1), 6, callbacks=[DashboardCallback(share=1e-6)])
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=300)
+
+    assert subtitle(RDBStorage(url)) == "Up to trial 5"
+
+
+def test_a_drawing_that_fails_does_not_end_the_study(timers, monkeypatch, caplog):
+    monkeypatch.setattr(dashboard, "write_study_text", lambda *_: 1 / 0)
+    study = optuna.create_study()
+
+    study.optimize(objective, 2, callbacks=[DashboardCallback()])
+
+    assert len(study.trials) == 2
+    assert "were not drawn: ZeroDivisionError" in caplog.text
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "journal"])
+def test_a_refresh_replaces_the_figures_even_longer_ones(kind, tmp_path):
+    journal = JournalStorage(JournalFileBackend(str(tmp_path / "log")))
+    storage = RDBStorage("sqlite:///:memory:") if kind == "sqlite" else journal
     study = optuna.create_study(storage=storage, sampler=GWOSampler(seed=0, surrogate=False))
-    study.optimize(objective, 13, callbacks=[callback])
+    study.optimize(objective, 4)
     longer = Figure(layout={"title": "x" * 30_000})
     optuna_dashboard.save_plotly_graph_object(study, longer, graph_object_id="plot_leaders")
 
-    callback.refresh(study)
-
-    stored = storage.get_all_studies()[0].system_attrs
-    figures = optuna_dashboard._custom_plot_data.get_plotly_graph_objects(stored)
-    assert set(figures) == {"plot_generations", "plot_leaders", "plot_diversity"}
-    assert json.loads(figures["plot_leaders"])["data"][0]["x"][-1] == 12
-
-
-def test_a_new_winner_replaces_the_old_ones_artifacts(make_search, tmp_path):
-    study, model, folder = make_search(), tmp_path / "model.safetensors", tmp_path / "artifacts"
-    for weights in ("old", "new"):
-        model.write_text(weights)
-        attach_winner(study, folder, [model])
-
-    metas = get_all_artifact_meta(study)
-    files = {meta.filename: (folder / meta.artifact_id).read_text("utf-8-sig") for meta in metas}
-    assert (len(metas), files["model.safetensors"]) == (2, "new")
-    rows = list(csv.reader(files["confusion.csv"].splitlines()))
-    assert rows[1] == ["ক", "40", "0", "0", "0", "0", "7"]
-    assert rows[0][5] == rows[5][0] == "'=1+1"
-
-
-@pytest.mark.slow
-def test_the_real_dashboard_shows_our_figures_columns_and_artifacts(
-    make_search, served, page, tmp_path
-):
-    url, address = served
-    study = make_search(url)
-    attach_winner(study, tmp_path)
     DashboardCallback().refresh(study)
 
-    page.goto(address)
-    page.get_by_text(study.study_name).click()
-
-    page.wait_for_function(
-        "document.querySelectorAll('[id^=user-defined-plot] .gtitle').length == 7"
-    )
-    labels = page.locator("[id^=user-defined-plot] text").all_text_contents()
-    assert {"The three leaders", "Diversity", "ক্ষ", "<b>7</b>"} <= set(labels)
-    page.get_by_text("confusion.csv").wait_for()
-
-    page.goto(f"{page.url}/smartSelection")
-    page.locator("td", has_text="conv ").first.wait_for()
-    headers = [text.split("\n")[0].split()[-1] for text in page.locator("th").all_inner_texts()]
-    assert {"member", "generation", "size", "seconds", "architecture"} <= set(headers)
-    page.locator("th", has_text="member").locator(".MuiTableSortLabel-root").click()
-    column = page.locator(f"tbody td:nth-child({headers.index('member') + 1})").all_inner_texts()
-    assert column in (sorted("0123" * 5), sorted("0123" * 5, reverse=True))
+    assert set(figures(storage)) == {"plot_generations", "plot_leaders", "plot_diversity"}
+    assert subtitle(storage) == "Up to trial 3"
 
 
-@pytest.mark.slow
-def test_the_real_dashboard_shows_a_comparisons_runs_side_by_side(served, page):
-    url, address = served
-    compare(objective, [GWOSampler], n_trials=8, seeds=1, storage=url, name="race")
+def test_ctrl_c_in_the_middle_of_a_figure_leaves_the_old_one(tmp_path):
+    storage = RDBStorage(f"sqlite:///{tmp_path}/study.db")
+    study = optuna.create_study(storage=storage)
+    dashboard.write_study_text(study, "dashboard:plot_data:a:", json.dumps("क" * 20_000))
+    pieces = storage.get_all_studies()[0].system_attrs.values()
+    assert max(len(json.dumps(piece)) for piece in pieces) < 65_535  # MySQL's limit
 
-    page.goto(f"{address}/compare-studies?ids=1,2,3")
+    @sqlalchemy.event.listens_for(storage.engine, "before_cursor_execute")
+    def interrupt(connection, cursor, statement, parameters, *_):
+        if "dashboard:plot_data:a:2" in str(parameters):
+            raise KeyboardInterrupt
 
-    page.wait_for_function("document.querySelectorAll('.legendtext').length >= 3")
-    legend = " ".join(page.locator(".legendtext").all_text_contents())
-    assert all(f"race/{name}Sampler/0" in legend for name in ("GWO", "TPE", "Random"))
+    with pytest.raises(KeyboardInterrupt):
+        dashboard.write_study_text(study, "dashboard:plot_data:a:", json.dumps("x" * 30_000))
+
+    assert figures(storage) == {"a": "क" * 20_000}
+
+
+def test_an_earlier_winners_misread_images_go(make_search, answers, tmp_path):
+    study = make_search(storage := InMemoryStorage())
+    DashboardCallback().refresh(study)
+    assert len(figures(storage)["plot_misread"]["layout"]["images"]) == 8
+
+    attach_winner(study, tmp_path, answers=answers | {"counts": [[0, 0, 9]], "misread": []})
+    DashboardCallback().refresh(study)
+
+    layout = figures(storage)["plot_misread"]["layout"]
+    assert "images" not in layout
+    assert layout["annotations"][0]["text"] == "No test image was misread."

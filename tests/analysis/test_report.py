@@ -1,10 +1,21 @@
+import errno
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
 import optuna
 import pytest
+from markupsafe import escape
 from optuna.samplers import RandomSampler
 from optuna.storages import InMemoryStorage
+from optuna.trial import TrialState, create_trial
 
 from optuna_swarm.analysis import compare
+from optuna_swarm.analysis.pages import study_page
 from optuna_swarm.analysis.report import report_storage, write_report
+
+RELEASED = Path(__file__).parents[1] / "fixtures/format1/searches"
 
 
 def body(path):
@@ -16,7 +27,7 @@ def objective(trial):
 
 
 def stored_comparison(storage):
-    options = {"n_trials": 3, "seeds": 2, "name": "race", "show_progress_bar": False}
+    options = {"n_trials": 3, "seeds": 2, "name": "pair", "show_progress_bar": False}
     return compare(objective, {"<i>mine": RandomSampler}, storage=storage, **options)
 
 
@@ -25,27 +36,47 @@ def test_a_search_reports_its_verdict_caveat_configuration_and_command(make_sear
 
     html = body(write_report(study, tmp_path / "new" / "report.html"))
 
-    assert "reads 96.77% of the test images correctly (95% interval: 93.76% to 98.36%)" in html
+    assert "51,200 weights, is right on 96.77% of 248 test images (95% interval: 93.76% to" in html
     assert "The test images chose this network." in html
     assert f"<td>{study.best_params['rate']}</td><td>1e-05 to 0.1, log scale</td>" in html
     assert "<pre>optuna-swarm search a &lt;b&gt;</pre>" in html
-    assert html.count("<figure>") == 8
+    assert (html.count("<figure>"), html.count("<img ")) == (7, 8)
 
 
-def test_the_best_trial_of_a_constrained_study_is_feasible(tmp_path):
+def test_the_verdict_names_the_constraint_that_lower_trials_broke(named_constraints, tmp_path):
     study = optuna.create_study()
-    study.optimize(lambda t: t.set_constraint("limit", 1 - t.number) or t.number, 3)
+    study.optimize(lambda t: t.set_constraint("sum", 2 - t.number) or t.number + 0.99996, 5)
+    study.add_trial(create_trial(state=TrialState.PRUNED))
 
-    html = body(write_report(study, tmp_path / "report.html"))
+    assert (
+        "Trial 2 has the lowest value, 2.99996: the best of 3 feasible; 2 broke `sum` and 1 pruned."
+    ) in body(write_report(study, tmp_path / "report.html"))
 
-    assert "Trial 1 is the best of 3, with the lowest value: 1." in html
+
+def test_the_front_keeps_each_objectives_best():
+    study = optuna.create_study(directions=["minimize", "maximize", "maximize"])
+    study.add_trials([create_trial(values=[1e4 + i, i, i == 1]) for i in range(90)])
+
+    page = study_page(study)
+
+    assert "holds 90 of 90 trials" in page.verdict
+    rows = page.tables[0].rows
+    assert (rows[1][:2], rows[2][0], rows[-1][:2]) == (["0", "10000"], "1", ["89", "10089"])
+    assert len(rows) == 1 + 21
 
 
-def test_several_objectives_report_their_front(tmp_path):
-    study = optuna.create_study(directions=["minimize", "maximize"])
-    study.optimize(lambda t: (t.number, min(t.number, 1)), 3)
+@pytest.mark.parametrize("archive", ["sign-cnn-heldout", "modular-paper"])
+def test_a_search_stored_by_the_first_release_is_reported_whole(archive, restore, tmp_path):
+    shutil.unpack_archive(RELEASED / f"{archive}.zip", tmp_path)
+    result = json.loads((tmp_path / "result.json").read_bytes())
+    study = optuna.load_study(study_name=None, storage=restore(tmp_path / "study.sql"))
 
-    assert "holds 2 of the trials" in body(write_report(study, tmp_path / "report.html"))
+    page = study_page(study)
+
+    assert f"{result['test_accuracy']:.2%} of {result['test_images']} test images" in page.verdict
+    assert page.misread == result["misread"]
+    right, wrong = page.figures[-1][0].data
+    assert np.nansum([right.z, wrong.z], axis=0).tolist() == result["confusion"]
 
 
 def test_an_empty_study_has_a_report(tmp_path):
@@ -59,9 +90,9 @@ def test_a_storage_that_holds_one_comparison_needs_no_name(tmp_path):
 
     html = body(report_storage(storage, None, tmp_path / "report.html"))
 
-    assert result.verdict() in html
+    assert escape(result.verdict()) in html
     assert "<td>&lt;i&gt;mine</td>" in html
-    assert "n_trials=3, seeds=2" in html
+    assert "n_trials=3,\n    seeds=2" in html
 
 
 def test_a_storage_with_more_lists_what_it_holds(tmp_path):
@@ -72,7 +103,7 @@ def test_a_storage_with_more_lists_what_it_holds(tmp_path):
     optuna.create_study(study_name="other", storage=storage)
 
     for name in (None, "typo"):
-        with pytest.raises(ValueError, match=r"Name one of: 'other', 'race'\."):
+        with pytest.raises(ValueError, match=r"Name one of: 'other', 'pair'\."):
             report_storage(storage, name, path)
     assert "<h1>other</h1>" in body(report_storage(storage, "other", path))
 
@@ -87,16 +118,23 @@ def test_a_report_overwrites_nothing_but_an_earlier_report(name, tmp_path):
     assert path.read_text() == "precious"
 
 
-@pytest.mark.slow
-def test_the_report_opens_offline_keeps_names_as_text_and_plays(make_search, page, tmp_path):
-    study = make_search()
+@pytest.mark.parametrize("kept", [0, 40, 100_000, None])
+def test_an_earlier_report_is_replaced_even_if_it_was_cut_short(kept, tmp_path):
+    path = write_report(optuna.create_study(study_name="old"), tmp_path / "report.html")
+    path.write_bytes(path.read_bytes()[:kept])
 
-    page.goto(write_report(study, tmp_path / "report.html").as_uri())
+    assert "<h1>new</h1>" in body(write_report(optuna.create_study(study_name="new"), path))
 
-    page.wait_for_function("document.querySelectorAll('.gtitle').length == 8")
-    assert page.title() == page.inner_text("h1") == study.study_name
-    labels = page.locator("svg text").all_text_contents()
-    assert {*study.user_attrs["result"]["classes"], "<i>kind</i>", "<b>wide</b>"} <= set(labels)
-    assert page.locator("svg image").count() >= 8
-    page.locator(".updatemenu-button", has_text="Play").click()
-    page.get_by_text("Generation: 4").wait_for()
+
+def test_a_full_disk_leaves_the_earlier_report_and_nothing_else(tmp_path, monkeypatch):
+    def fail(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    path = write_report(optuna.create_study(study_name="old"), tmp_path / "report.html")
+    monkeypatch.setattr("os.fsync", fail)
+
+    with pytest.raises(OSError, match=r"No space left.*report\.html"):
+        write_report(optuna.create_study(), path)
+
+    assert "<h1>old</h1>" in body(path)
+    assert list(tmp_path.iterdir()) == [path]

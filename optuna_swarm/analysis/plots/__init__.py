@@ -3,9 +3,11 @@
 A figure with nothing to show has no traces, and says why.
 """
 
+from .answers import plot_confusion, plot_misread
+from .comparison import plot_comparison
 from .movement import plot_diversity, plot_movement
-from .networks import plot_accuracy_size, plot_confusion, plot_misread, plot_training_curves
-from .progress import plot_comparison, plot_front, plot_generations, plot_leaders
+from .networks import plot_accuracy_size, plot_training_curves
+from .progress import plot_front, plot_generations, plot_leaders
 
 __all__ = [
     "plot_accuracy_size",

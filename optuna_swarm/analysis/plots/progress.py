@@ -1,31 +1,31 @@
 """How good the results became, and how soon."""
 
 from bisect import insort
-from itertools import cycle
 
 import numpy as np
 import plotly.graph_objects as go
 from optuna.study import Study
-from plotly.colors import hex_to_rgb
 
-from ..comparison import Comparison
-from ..history import History
-from ..text import plotly_text
+from ..trials import TrialTable
 from .style import (
     BLUE,
-    COLOURS,
     GREEN,
     GREY,
     INK,
     NO_VALUES,
     RED,
     count_axis,
+    coverage,
     describe,
     empty,
     figure,
     line,
+    titled,
     value_axis,
 )
+
+# Each is wider than the one on top of it, so that leaders of equal value all show.
+_LEADERS = [("Best", BLUE, 2), ("Second", GREEN, 5), ("Third", RED, 8)]
 
 
 def plot_generations(study: Study, *, objective: int = 0) -> go.Figure:
@@ -33,113 +33,106 @@ def plot_generations(study: Study, *, objective: int = 0) -> go.Figure:
 
     Only complete, feasible trials count. Without a swarm, ten trials stand for a generation.
     """
-    history = History.of(study, objective)
-    title = f"Best, mean and worst by {history.generation_name.lower()}"
-    ranked = history.ranking()
+    table = TrialTable.of(study, objective)
+    title = titled(f"Best, mean and worst by {table.generation_name.lower()}", table)
+    ranked = table.ranking()
     if not ranked.size:
         return empty(title, NO_VALUES)
-    ranked = ranked[np.argsort(history.generations[ranked], kind="stable")]
-    x, first, counts = np.unique(history.generations[ranked], return_index=True, return_counts=True)
-    values = history.values[ranked]
-    so_far = history.sign * np.minimum.accumulate(history.sign * values[first])
+    ranked = ranked[np.argsort(table.generations[ranked], kind="stable")]
+    x, first, counts = np.unique(table.generations[ranked], return_index=True, return_counts=True)
+    values = table.values[ranked]
+    so_far = table.sign * np.minimum.accumulate(table.sign * values[first])
     traces = [
         line("Worst", x, values[first + counts - 1], RED, width=1.5),
         line("Mean", x, np.add.reduceat(values, first) / counts, GREY, width=1.5),
         line("Best", x, values[first], BLUE),
         line("Best so far", x, so_far, INK, dash="dot").update(mode="lines"),
     ]
-    xaxis = count_axis(history.generation_name, x[-1])
-    yaxis = value_axis(history.value_name, values)
-    return figure(title, traces, xaxis=xaxis, yaxis=yaxis, hovermode="x unified")
+    xaxis = count_axis(table.generation_name, x[-1])
+    yaxis = value_axis(table.value_name, values, percent=table.is_search)
+    return figure(title, coverage(table), traces, xaxis=xaxis, yaxis=yaxis, hovermode="x unified")
 
 
 def plot_leaders(study: Study, *, objective: int = 0) -> go.Figure:
     """Plot the three best trials so far: GWO's alpha, beta and delta."""
-    history, title = History.of(study, objective), "The three leaders"
-    changes = _leader_changes(history)
+    table = TrialTable.of(study, objective)
+    title, changes = titled("The three leaders", table), _leader_changes(table)
     if not changes:
         return empty(title, NO_VALUES)
     traces = []
-    for rank, (name, colour) in enumerate({"Best": BLUE, "Second": GREEN, "Third": RED}.items()):
+    for rank, (name, colour, width) in enumerate(_LEADERS):
         held = {number: best[rank] for number, best in changes.items() if rank < len(best)}
-        trace = line(name, list(held), history.values[list(held.values())], colour, shape="hv")
-        text = [describe(history.trials[i]) for i in held.values()]
-        mode = "lines" if len(held) > 1 else "markers"
-        traces.append(trace.update(mode=mode, hovertext=text, hoverinfo="text", zorder=-rank))
-    yaxis = value_axis(history.value_name, np.concatenate([trace.y for trace in traces]))
-    return figure(title, traces, xaxis=count_axis("Trial", history.numbers[-1]), yaxis=yaxis)
+        values = table.values[list(held.values())]
+        trace = line(name, list(held), values, colour, shape="hv", width=width).update(
+            mode="lines" if len(held) > 1 else "markers",
+            marker={"size": 4 + 2 * width},
+            opacity=1 if rank == 0 else 0.6,
+            hovertext=[describe(table.trials[i]) for i in held.values()],
+            hoverinfo="text",
+            legendrank=rank,
+        )
+        traces.append(trace)
+    values = np.concatenate([trace.y for trace in traces])
+    xaxis = count_axis("Trial", table.numbers[-1])
+    yaxis = value_axis(table.value_name, values, percent=table.is_search)
+    return figure(title, coverage(table), traces[::-1], xaxis=xaxis, yaxis=yaxis)
 
 
-def _leader_changes(history: History) -> dict[int, list[int]]:
+def _leader_changes(table: TrialTable) -> dict[int, list[int]]:
     """Return the leaders' indices after each trial that changed them, and after the last."""
-    costs = history.sign * history.values
+    losses = table.sign * table.values
     leaders: list[int] = []
     changes = {}
-    for i in np.flatnonzero(np.isfinite(costs)):
-        insort(leaders, int(i), key=lambda leader: costs[leader])
+    for i in np.flatnonzero(np.isfinite(losses)):
+        insort(leaders, int(i), key=lambda leader: losses[leader])
         del leaders[3:]
         if i in leaders:
-            changes[history.numbers[i]] = leaders.copy()
-    return changes | {history.numbers[-1]: leaders} if leaders else {}
+            changes[table.numbers[i]] = leaders.copy()
+    return changes | {table.numbers[-1]: leaders} if leaders else {}
 
 
 def plot_front(study: Study, *, objectives: tuple[int, int] = (0, 1)) -> go.Figure:
-    """Plot two objectives against each other, marking the trials that no other trial beats."""
+    """Plot two objectives against each other, marking the trials that no other trial beats.
+
+    With more objectives, those that owe their place to another objective have a mark of their own.
+    """
     title = "Trade-off between objectives"
     if len(study.directions) < 2:
         return empty(title, "The study has one objective.")
-    x, y = (History.of(study, objective) for objective in objectives)
-    if not x.ranking().size:
+    x, y = (TrialTable.of(study, objective) for objective in objectives)
+    scored = np.isfinite(x.values + y.values)
+    if not scored.any():
         return empty(title, NO_VALUES)
-    best = np.isin(x.numbers, [trial.number for trial in study.best_trials])
+    best = scored & np.isin(x.numbers, [trial.number for trial in study.best_trials])
+    here = best & _unbeaten(x.sign * x.values, y.sign * y.values)
+    groups = [
+        ("Beaten", scored & ~best, {"color": GREY, "opacity": 0.6}),
+        (
+            "On the front by another objective",
+            best & ~here,
+            {"color": BLUE, "symbol": "circle-open"},
+        ),
+        ("Pareto front", here, {"color": BLUE}),
+    ]
     traces = [
         go.Scatter(
             x=x.values[chosen],
             y=y.values[chosen],
             name=name,
             mode="markers",
-            marker={"color": colour},
-            hovertext=[f"Trial {number}" for number in x.numbers[chosen]],
+            marker={"size": 8, **marker},
+            hovertext=[describe(x.trials[i]) for i in np.flatnonzero(chosen)],
+            hoverinfo="text",
         )
-        for name, chosen, colour in [("Beaten", ~best, GREY), ("Pareto front", best, BLUE)]
+        for name, chosen, marker in groups
+        if chosen.any()
     ]
-    xaxis, yaxis = (value_axis(history.value_name, history.values) for history in (x, y))
-    return figure(title, traces, xaxis=xaxis, yaxis=yaxis)
+    xaxis, yaxis = (value_axis(table.value_name, table.values) for table in (x, y))
+    return figure(title, coverage(x), traces, xaxis=xaxis, yaxis=yaxis, showlegend=True)
 
 
-def plot_comparison(comparison: Comparison) -> go.Figure:
-    """Plot each sampler's median curve, in a band that holds the middle half of its runs."""
-    trials = np.arange(1, comparison.n_trials + 1)
-    colours = cycle(COLOURS)
-    bands: list[go.Scatter] = []
-    medians: list[go.Scatter] = []
-    for name in comparison.curves:
-        low, median, high = comparison.quartiles(name)
-        colour = INK if name == comparison.baseline else next(colours)
-        group = {"legendgroup": str(len(medians))}
-        bands.append(_band(trials, low, high, colour).update(group))
-        medians.append(line(plotly_text(name), trials, median, colour, width=2.5).update(group))
-    better = "lower" if comparison.direction == "minimize" else "higher"
-    return figure(
-        "Median over seeds, with the middle half of the runs shaded",
-        bands + medians,
-        xaxis=count_axis("Trials", comparison.n_trials),
-        yaxis=value_axis(
-            f"Best value so far ({better} is better)", np.concatenate([m.y for m in medians])
-        ),
-        hovermode="x unified",
-        legend={"traceorder": "normal"},
-    )
-
-
-def _band(x: np.ndarray, low: np.ndarray, high: np.ndarray, colour: str) -> go.Scatter:
-    known = np.isfinite(low) & np.isfinite(high)
-    return go.Scatter(
-        x=np.r_[x[known], x[known][::-1]],
-        y=np.r_[low[known], high[known][::-1]],
-        mode="none",
-        fill="toself",
-        fillcolor=f"rgba{(*hex_to_rgb(colour), 0.13)}",
-        hoverinfo="skip",
-        showlegend=False,
-    )
+def _unbeaten(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Tell which points no other point beats on these two losses."""
+    points, inverse = np.unique(np.nan_to_num(np.c_[x, y], nan=np.inf), axis=0, return_inverse=True)
+    lowest_before = np.r_[np.inf, np.minimum.accumulate(points[:-1, 1])]
+    return (points[:, 1] < lowest_before)[inverse.ravel()]

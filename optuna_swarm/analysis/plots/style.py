@@ -1,4 +1,4 @@
-"""The look that all figures share."""
+"""The look that all figures share. They are transparent, and read on light and dark pages."""
 
 from math import floor, log10
 from typing import Any
@@ -7,23 +7,27 @@ import numpy as np
 import plotly.graph_objects as go
 from optuna.trial import FrozenTrial
 
-from ..text import plotly_text, short
+from ..text import plotly_text, readable
+from ..trials import TrialTable, broken_constraints
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c6d31"]
+# After Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ["#1783c6", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#9c7a38"]
 BLUE, RED, GREEN = COLOURS[:3]
-INK, GREY = "#24292f", "#9aa4ae"
+INK, GREY = "#787f88", "#a4adb6"  # INK has a contrast of 4 against both white and near black.
+CLEAR, FAINT = "rgba(0,0,0,0)", "rgba(128,138,150,0.2)"
 FONTS = (
     "system-ui, 'Segoe UI', 'Noto Sans', 'Noto Sans Bengali', 'Noto Sans Devanagari', "
     "'Nirmala UI', 'Kohinoor Bangla', 'Kohinoor Devanagari', sans-serif"
 )
 NO_VALUES = "No trial has a result yet."
+_HOVERED_PARAMETERS = 12
 
 _AXIS = {
-    "gridcolor": "#eaeef2",
+    "gridcolor": FAINT,
     "zeroline": False,
     "automargin": True,
     "exponentformat": "e",
+    "minexponent": 5,
     "ticklabelstandoff": 4,
     "title": {"standoff": 10},
 }
@@ -31,36 +35,53 @@ _AXIS = {
 _TEMPLATE = {
     "layout": {
         "font": {"family": FONTS, "color": INK, "size": 13},
-        "title": {"x": 0.02, "y": 1, "yanchor": "top", "pad": {"t": 22}},
-        "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom"},
-        "margin": {"l": 70, "r": 30, "t": 90, "b": 60},
+        "paper_bgcolor": CLEAR,
+        "plot_bgcolor": CLEAR,
+        "title": {"x": 0.02, "y": 1, "yanchor": "top", "pad": {"t": 28}},
+        # At the foot of the figure a legend makes room for itself, however many rows it needs.
+        "legend": {"orientation": "h", "x": 0, "y": 0, "yref": "container", "yanchor": "bottom"},
+        "hoverlabel": {"bgcolor": "#30363d", "bordercolor": INK, "font": {"color": "white"}},
+        "modebar": {"bgcolor": CLEAR, "color": GREY, "activecolor": BLUE},
+        "margin": {"l": 50, "r": 20, "t": 90, "b": 50},
         "xaxis": _AXIS,
         "yaxis": _AXIS,
     }
 }
 
 
-def figure(title: str, traces: list[Any], **layout: Any) -> go.Figure:
-    """Return a figure in the shared style."""
-    return go.Figure(traces, {"template": _TEMPLATE, "title": {"text": title}, **layout})
+def figure(title: str, subtitle: str, traces: list[Any], **layout: Any) -> go.Figure:
+    """Return a figure in the shared style. The titles are plain text."""
+    titles = {"text": plotly_text(title), "subtitle": {"text": plotly_text(subtitle)}}
+    return go.Figure(traces, {"template": _TEMPLATE, "title": titles, **layout})
 
 
 def empty(title: str, reason: str) -> go.Figure:
     """Return a figure that says why it has nothing to show."""
     note = {"text": reason, "showarrow": False, "xref": "paper", "yref": "paper"}
-    return figure(title, [], annotations=[note], xaxis={"visible": False}, yaxis={"visible": False})
+    hidden = {"visible": False}
+    return figure(title, "", [], annotations=[note], xaxis=hidden, yaxis=hidden)
 
 
-def value_axis(name: str, values: np.ndarray) -> dict[str, Any]:
+def titled(title: str, table: TrialTable) -> str:
+    """Return a title that names the objective, if the study has others."""
+    return f"{title}: {table.value_name}" if table.is_one_of_several else title
+
+
+def coverage(table: TrialTable, *, scored_only: bool = True) -> str:
+    """Say how far a figure goes, as it may be a live one, and which trials it leaves out."""
+    left_out = table.left_out() if scored_only else {}
+    counts = ", ".join(f"{count:,} {reason}" for reason, count in left_out.items())
+    return f"Up to trial {table.numbers[-1]}" + (f", without {counts}" if counts else "")
+
+
+def value_axis(name: str, values: np.ndarray, *, percent: bool = False) -> dict[str, Any]:
     """Return an axis for ``values``: logarithmic if they span more than two powers of ten."""
     finite = values[np.isfinite(values)]
-    log = finite.size and 0 < 100 * finite.min() < finite.max()
-    fractions = name == "Accuracy" and (finite <= 1).all()
-    return {
-        "title": {"text": plotly_text(name)},
-        **(log_axis(finite.min(), finite.max()) if log else {}),
-        **({"tickformat": ".2~%"} if fractions else {}),
-    }
+    axis: dict[str, Any] = {"title": {"text": plotly_text(name)}}
+    if percent:
+        return axis | {"tickformat": "~%", "hoverformat": ".2%"}
+    is_wide = finite.size and 0 < 100 * finite.min() < finite.max()
+    return axis | (log_axis(finite.min(), finite.max()) if is_wide else {})
 
 
 def log_axis(low: float, high: float) -> dict[str, Any]:
@@ -68,14 +89,14 @@ def log_axis(low: float, high: float) -> dict[str, Any]:
     if high <= 5 * low:
         return {"type": "log"}
     first, last = floor(log10(low)), floor(log10(high))
-    powers = range(first, last + 1, 1 + (last - first) // 8)
-    ticks = [float(f"{n}e{p}") for p in powers for n in ((1, 2, 5) if last - first < 4 else (1,))]
+    powers = range(first, last + 1, 1 + (last - first) // 7)
+    ticks = [float(f"{n}e{p}") for p in powers for n in ((1, 2, 5) if last - first < 3 else (1,))]
     return {"type": "log", "tickvals": ticks, "tickformat": "~g"}
 
 
 def count_axis(name: str, last: float) -> dict[str, Any]:
     """Return an axis of whole numbers up to ``last``."""
-    return {"title": {"text": name}, **({"dtick": 1} if last < 10 else {})}
+    return {"title": {"text": plotly_text(name)}, **({"dtick": 1} if last < 10 else {})}
 
 
 def line(name: str, x: Any, y: Any, colour: str, **style: Any) -> go.Scatter:
@@ -86,6 +107,15 @@ def line(name: str, x: Any, y: Any, colour: str, **style: Any) -> go.Scatter:
 
 def describe(trial: FrozenTrial) -> str:
     """Return a trial's hover text."""
-    outcome = ", ".join(map(short, trial.values or ())) or trial.state.name.lower()
-    params = [plotly_text(f"{k} = {short(v)}") for k, v in list(trial.params.items())[:10]]
+    values = ", ".join(readable(value, 6) for value in trial.values or ())
+    state = "infeasible" if broken_constraints(trial) else trial.state.name.lower()
+    outcome = values if state == "complete" else f"{values} ({state})" if values else state
+    params = [plotly_text(f"{name} = {readable(value)}") for name, value in trial.params.items()]
+    if len(params) > _HOVERED_PARAMETERS:
+        params[_HOVERED_PARAMETERS:] = [f"and {len(params) - _HOVERED_PARAMETERS} more"]
     return "<br>".join([f"<b>Trial {trial.number}: {outcome}</b>", *params])
+
+
+def thin(items: Any, most: int) -> Any:
+    """Return at most ``most`` of an array's items, evenly spread, with the first and the last."""
+    return items[np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)]

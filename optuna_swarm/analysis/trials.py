@@ -1,21 +1,40 @@
 """A study's finished trials as arrays, whichever sampler made them."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from optuna.distributions import CategoricalDistribution
 from optuna.study import Study, StudyDirection
-from optuna.trial import FrozenTrial
+from optuna.trial import FrozenTrial, TrialState
 
-from . import attrs
-from .runs import is_scored
+from ..samplers.optuna_private import constraints
+from ..samplers.record import population_size
+from .winner import search_record
 
 BATCH = 10  # Trials that stand in for a generation, where the sampler has none.
 
 
+def broken_constraints(trial: FrozenTrial) -> list[str]:
+    """Return the names of the constraints that a trial does not meet."""
+    return [name for name, value in constraints(trial).items() if not value <= 0]
+
+
+def is_scored(trial: FrozenTrial) -> bool:
+    """Tell whether a trial can be a study's best: complete, and within its constraints."""
+    return trial.state == TrialState.COMPLETE and not broken_constraints(trial)
+
+
+def value_names(study: Study) -> list[str]:
+    """Return what each objective is called."""
+    several = [f"Objective {i}" for i in range(len(study.directions))]
+    single = "Accuracy in the search" if search_record(study) else "Value"
+    return study.metric_names or (several if len(several) > 1 else [single])
+
+
 @dataclass(frozen=True)
-class Axis:
+class Parameter:
     """One parameter across the trials.
 
     Attributes:
@@ -38,13 +57,15 @@ class Axis:
 
 
 @dataclass(frozen=True)
-class History:
+class TrialTable:
     """The finished trials and one objective. Arrays are shaped (trials,).
 
     Attributes:
         values: NaN unless the trial is complete, feasible and finite.
-        sign: 1 when minimising and -1 when maximising, so ``sign * values`` is a cost.
-        is_swarm: Whether members and generations were recorded, or are batches of trials.
+        sign: 1 when minimising and -1 when maximising, so ``sign * values`` is a loss.
+        is_swarm: Whether members and generations are a swarm's, or mere batches of trials.
+        is_search: Whether a network search made the study, so that values are accuracies.
+        is_one_of_several: Whether the study has other objectives.
     """
 
     trials: list[FrozenTrial]
@@ -55,6 +76,8 @@ class History:
     sign: int
     value_name: str
     is_swarm: bool
+    is_search: bool
+    is_one_of_several: bool
 
     @classmethod
     def of(cls, study: Study, objective: int = 0) -> Self:
@@ -62,21 +85,23 @@ class History:
         if objective not in range(len(study.directions)):
             last = len(study.directions) - 1
             raise ValueError(f"objective={objective!r} is not in this study. Pass 0 to {last}.")
-        trials = [trial for trial in study.get_trials(deepcopy=False) if trial.state.is_finished()]
+        everything = study.get_trials(deepcopy=False)
+        sizes = [population_size(trial) for trial in everything]
+        members, generations = _members_and_generations(sizes)
+        trials = [trial for trial in everything if trial.state.is_finished()]
         numbers = np.array([trial.number for trial in trials], dtype=int)
         values = np.array([t.values[objective] if is_scored(t) else np.nan for t in trials])
-        members, generations = column(trials, attrs.MEMBER), column(trials, attrs.GENERATION)
-        recorded = (members >= 0) & (generations >= 0)
-        size = int(members[recorded].max()) + 1 if recorded.any() else BATCH
         return cls(
             trials=trials,
             numbers=numbers,
-            members=np.where(recorded, members, numbers % size).astype(int),
-            generations=np.where(recorded, generations, numbers // size).astype(int),
+            members=members[numbers],
+            generations=generations[numbers],
             values=np.where(np.isfinite(values), values, np.nan),
             sign=-1 if study.directions[objective] == StudyDirection.MAXIMIZE else 1,
             value_name=value_names(study)[objective],
-            is_swarm=bool(recorded.any()),
+            is_swarm=any(sizes),
+            is_search=bool(search_record(study)),
+            is_one_of_several=len(study.directions) > 1,
         )
 
     @property
@@ -88,33 +113,36 @@ class History:
         order = np.argsort(self.sign * self.values, kind="stable")
         return order[: np.isfinite(self.values).sum()]
 
-    def axes(self) -> dict[str, Axis]:
+    def left_out(self) -> Counter[str]:
+        """Count the trials that have no value, by the reason."""
+        return Counter(_why_unscored(self.trials[i]) for i in np.flatnonzero(np.isnan(self.values)))
+
+    def parameters(self) -> dict[str, Parameter]:
         """Return every parameter that can vary, by name."""
         names = dict.fromkeys(name for trial in self.trials for name in trial.params)
-        axes = (_axis(name, self.trials) for name in names)
-        return {axis.name: axis for axis in axes if axis is not None}
+        found = (_parameter(name, self.trials) for name in names)
+        return {parameter.name: parameter for parameter in found if parameter is not None}
 
 
-def value_names(study: Study) -> list[str]:
-    """Return what each objective is called."""
-    several = [f"Objective {i}" for i in range(len(study.directions))]
-    single = "Accuracy" if "recipe" in record(study, attrs.SEARCH) else "Value"
-    return study.metric_names or (several if len(several) > 1 else [single])
+def _members_and_generations(sizes: list[int | None]) -> tuple[np.ndarray, np.ndarray]:
+    """Trial n moves member n mod the swarm's size. A change of size starts a new generation.
+
+    A trial that no swarm drew goes by the size before it, or else by the first size.
+    """
+    size = next(filter(None, sizes), BATCH)
+    filled = np.array([size := own or size for own in sizes], dtype=int)
+    members = np.arange(len(sizes)) % filled
+    starts = (members == 0) | (np.diff(filled, prepend=0) != 0)
+    return members, np.cumsum(starts) - 1
 
 
-def column(trials: list[FrozenTrial], key: str) -> np.ndarray:
-    """Return a numeric user attr of each trial; NaN where it is absent or something else."""
-    values = (trial.user_attrs.get(key) for trial in trials)
-    return np.array([v if isinstance(v, int | float | np.number) else np.nan for v in values])
+def _why_unscored(trial: FrozenTrial) -> str:
+    if trial.state != TrialState.COMPLETE:
+        return "pruned" if trial.state == TrialState.PRUNED else "failed"
+    return "infeasible" if broken_constraints(trial) else "infinite"
 
 
-def record(study: Study, key: str) -> dict[str, Any]:
-    """Return a dict among the study's user attrs; users may keep other things under its name."""
-    value = study.user_attrs.get(key)
-    return value if isinstance(value, dict) else {}
-
-
-def _axis(name: str, trials: list[FrozenTrial]) -> Axis | None:
+def _parameter(name: str, trials: list[FrozenTrial]) -> Parameter | None:
     used = [i for i, trial in enumerate(trials) if name in trial.params]
     spaces: list[Any] = [trials[i].distributions[name] for i in used]
     values = np.full(len(trials), np.nan)
@@ -124,11 +152,11 @@ def _axis(name: str, trials: list[FrozenTrial]) -> Axis | None:
     ]
     if isinstance(spaces[0], CategoricalDistribution):
         choices = tuple(spaces[0].choices)
-        axis = Axis(name, values, -0.5, len(choices) - 0.5, choices=choices)
-        return axis if len(choices) > 1 else None
+        parameter = Parameter(name, values, -0.5, len(choices) - 0.5, choices=choices)
+        return parameter if len(choices) > 1 else None
     # Enqueued values may lie outside every range.
     low = min(np.nanmin(values), *(space.low for space in spaces))
     high = max(np.nanmax(values), *(space.high for space in spaces))
     margin = (spaces[0].step or 0) / 2
     log = spaces[0].log and low > margin
-    return Axis(name, values, low - margin, high + margin, log) if low < high else None
+    return Parameter(name, values, low - margin, high + margin, log) if low < high else None
