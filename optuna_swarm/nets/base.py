@@ -105,6 +105,11 @@ class Classifier(LightningModule, ABC):
         """Return any scores to report beside the accuracy of these answers."""
         return {}
 
+    def logits_and_features(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """Return ``self(pixels)``, and (N, D) features by which to tell unfamiliar images."""
+        logits = self(pixels)
+        return logits, logits
+
     def reset_parameters(self) -> None:
         """Start again from the weights of a newly built net. `fit` does this first."""
         self.load_state_dict(type(self)(**self.hparams).state_dict())

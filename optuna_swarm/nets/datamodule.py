@@ -46,10 +46,18 @@ class ImageDataModule(LightningDataModule):
     def val_dataloader(self) -> DataLoader | list[DataLoader]:
         if self.validation is None:
             return []
-        return _Batches(self.validation, scoring_batch_size(self.validation.shape)).loader()
+        return _Batches(self.validation, _scoring_batch_size(self.validation.shape)).loader()
 
 
-def scoring_batch_size(shape: tuple[int, ...]) -> int:
+def scoring_batches(pixels: np.ndarray, device: torch.device) -> Iterator[torch.Tensor]:
+    """Yield (N, H, W, C) ``pixels`` a batch at a time, on ``device``."""
+    size = _scoring_batch_size(pixels.shape[1:])
+    for batch in np.split(pixels, range(size, len(pixels), size)):
+        # Copied, since torch cannot share an array that is read-only or has a reversed axis.
+        yield torch.from_numpy(batch.copy()).to(device)
+
+
+def _scoring_batch_size(shape: tuple[int, ...]) -> int:
     """Return how many (H, W, C) images to score at a time: about a megapixel, or 256 at most."""
     return min(256, math.ceil(2**20 / (shape[0] * shape[1])))
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+from torch import nn
 
 from .torch_private import cpu_has_bfloat16
 
@@ -43,14 +44,20 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 @contextmanager
-def memory_errors() -> Iterator[None]:
-    """Raise MemoryError when PyTorch runs out of memory, which it has no one class for."""
+def placed(module: nn.Module, device: str) -> Iterator[nn.Module]:
+    """Lend ``module`` to ``device``, and leave it on the CPU in evaluation mode.
+
+    Running out of memory, which PyTorch has no one class for, raises MemoryError.
+    """
     try:
-        yield
+        yield module.to(choose_device(device))
     except RuntimeError as error:
         if _OUT_OF_MEMORY.search(str(error)):
             raise MemoryError(str(error)) from error
         raise
+    finally:
+        module.zero_grad()
+        module.cpu().eval()
 
 
 def tune_process(threads: int) -> None:

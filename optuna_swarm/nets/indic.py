@@ -26,8 +26,10 @@ class IndicCNN(ConvNet):
     """
 
     PAPER_STYLE = LayerStyle(batch_norm=True, dropout=0.5)
-    FIRST_TRIAL: ClassVar = {"n_stages": 3, "n_dense": 0} | numbered(
-        convolutions=[1, 2, 2], maps=[32, 64, 128], kernel=[3] * 3, pooling=["max"] * 3
+    FIRST_TRIAL: ClassVar = (
+        ConvNet.FIRST_TRIAL
+        | {"n_stages": 3, "n_dense": 0}
+        | numbered(convolutions=[1, 2, 2], maps=[32, 64, 128], kernel=[3] * 3, pooling=["max"] * 3)
     )
     RANGES: ClassVar = {
         "n_stages": Range(1, 4, most=4),
@@ -36,7 +38,7 @@ class IndicCNN(ConvNet):
         "kernel": Range(3, 5, most=8),
         "n_dense": Range(0, 2, least=0, most=2),
         "units": Range(64, 2048, most=8192),
-    }
+    } | ConvNet.RANGES
 
     @classmethod
     def from_trial(
@@ -46,16 +48,19 @@ class IndicCNN(ConvNet):
         *,
         protocol: str = "heldout",
         ranges: Ranges | None = None,
+        tuned: bool = False,
         max_dense: int = SLOTS,
     ) -> Self:
         """Build the net that ``trial`` suggests.
 
+        With ``tuned``, the default protocol also searches the training and the image size.
         In the paper's encoding, only the last ``max_dense`` slots may hold dense layers.
         """
-        shape = Shape(*images.shape)
+        options = cls.suggest_training(trial, images, protocol, ranges, tuned)
+        shape = Shape(*images.shape).shrunk_to(options.get("image_size"))
         if protocol != "paper":
             hidden = _suggest_stages(trial, shape, cls.check_ranges(ranges))
-            return cls.for_images(hidden, images, batch_size=64, protocol=protocol)
+            return cls.for_images(hidden, images, batch_size=64, **options)
         if unused := sorted(set(ranges or ()) - set(PAYLOAD_RANGES)):
             raise ValueError(
                 f"The paper's encoding has no range named {unused[0]!r}. "
@@ -63,7 +68,7 @@ class IndicCNN(ConvNet):
             )
         bounds = cls.check_ranges({"units": (1, 2048), **(ranges or {})})
         hidden = decode(_suggest_slots(trial), shape, bounds, max_dense)
-        return cls.for_images(hidden, images, batch_size=50, protocol=protocol)
+        return cls.for_images(hidden, images, batch_size=50, **options)
 
 
 def _suggest_stages(trial: BaseTrial, shape: Shape, bounds: Ranges) -> list[Layer]:

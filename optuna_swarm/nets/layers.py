@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 
@@ -45,6 +46,12 @@ class Shape(NamedTuple):
     def can_pool(self) -> bool:
         return min(self.height, self.width) >= 2
 
+    def shrunk_to(self, side: int | None) -> "Shape":
+        """Return this shape with its longer side at most ``side``, if that is given."""
+        scale = min(1, side / max(self.height, self.width)) if side else 1
+        height, width = (max(1, round(scale * length)) for length in self[:2])
+        return Shape(height, width, self.channels)
+
     def after(self, layer: Layer) -> "Shape":
         if layer.kind == "conv":
             return self._replace(channels=layer.width)
@@ -66,6 +73,37 @@ def count_operations(layers: Sequence[Layer], shape: Shape) -> int:
         given.values * layer.width * (layer.kernel**2 if layer.kind == "conv" else 1)
         for layer, given in with_inputs(layers, shape)
     )
+
+
+class Resize(nn.Module):
+    """Check that pixels are of (H, W, C) ``shape``, and bring them to (height, width) ``size``.
+
+    This is Pillow's bilinear filter as two matrix products, which every device and exporter has.
+    Pixels that are of that size already pass as they are.
+    """
+
+    def __init__(self, shape: Sequence[int], size: Sequence[int]) -> None:
+        super().__init__()
+        self.shape, self.resized = tuple(shape), (*size, shape[2])
+        self.down = nn.Buffer(_triangle_filter(shape[0], size[0]), persistent=False)
+        self.across = nn.Buffer(_triangle_filter(shape[1], size[1]), persistent=False)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        if pixels.shape[1:] == self.resized:
+            return pixels
+        if pixels.shape[1:] != self.shape:
+            raise ValueError(
+                f"The pixels are shaped {tuple(pixels.shape)}, but this net takes "
+                f"(N, H, W, C) = (N, {', '.join(map(str, self.shape))})."
+            )
+        images = pixels.permute(0, 3, 1, 2).to(self.down.dtype)
+        return (self.down @ images @ self.across.T).permute(0, 2, 3, 1)
+
+
+def _triangle_filter(old: int, new: int) -> Tensor:
+    centres = (torch.arange(new).unsqueeze(1) + 0.5) * old / new
+    weights = (1 - (torch.arange(old) + 0.5 - centres).abs() / max(old / new, 1)).clamp(min=0)
+    return weights / weights.sum(dim=1, keepdim=True)
 
 
 class FlattenPixels(nn.Module):

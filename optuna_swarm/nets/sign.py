@@ -10,6 +10,8 @@ from .convnet import ConvNet
 from .layers import Layer, LayerStyle, Shape
 from .ranges import Range, Ranges, numbered
 
+_TUNED_RANGES = {"n_layers": (3, 5), "kernel_size": (3, 7), "batch_size": (16, 64)}
+
 
 class SignCNN(ConvNet):
     """Variant I: identical blocks of convolution, ReLU and max-pooling, then a linear output.
@@ -20,13 +22,20 @@ class SignCNN(ConvNet):
 
     # ReLU and max-pooling commute, so pooling first leaves the paper's net as it is.
     PAPER_STYLE = LayerStyle(pool_first=True)
-    FIRST_TRIAL: ClassVar = {"n_layers": 3, "filters": 64, "kernel_size": 5, "batch_size": 32}
+    FIRST_TRIAL: ClassVar = ConvNet.FIRST_TRIAL | {
+        "convolutions": 1,
+        "n_layers": 3,
+        "filters": 64,
+        "kernel_size": 5,
+        "batch_size": 32,
+    }
     RANGES: ClassVar = {
         "n_layers": Range(1, 3, most=10),
         "filters": Range(32, 128, most=1024),
         "kernel_size": Range(3, 9, most=15),
         "batch_size": Range(32, 256, least=4),
-    }
+        "convolutions": Range(1, 2, most=4),
+    } | ConvNet.RANGES
 
     @classmethod
     def from_trial(
@@ -36,20 +45,34 @@ class SignCNN(ConvNet):
         *,
         protocol: str = "heldout",
         ranges: Ranges | None = None,
+        tuned: bool = False,
     ) -> Self:
-        bounds = cls.check_ranges(ranges)
-        hidden, shape = [], Shape(*images.shape)
+        """Build the net that ``trial`` suggests.
+
+        With ``tuned``, the default protocol also searches the training, the image size and the
+        ``convolutions`` in a block, and looks among deeper nets with smaller batches.
+        """
+        options = cls.suggest_training(trial, images, protocol, ranges, tuned)
+        if "tuning" in options:
+            bounds = cls.check_ranges({**_TUNED_RANGES, **(ranges or {})})
+            depth = trial.suggest_int("convolutions", *bounds["convolutions"])
+        elif "convolutions" in (ranges or ()):
+            raise ValueError("convolutions is searched only with tuned=True, under 'heldout'.")
+        else:
+            bounds, depth = cls.check_ranges(ranges), 1
+        hidden, shape = [], Shape(*images.shape).shrunk_to(options.get("image_size"))
         for number in range(1, trial.suggest_int("n_layers", *bounds["n_layers"]) + 1):
             filters = trial.suggest_int(cls._name("filters", number), *bounds["filters"])
             kernel = trial.suggest_int(
                 cls._name("kernel_size", number), *bounds["kernel_size"], step=2
             )
-            hidden.append(Layer("conv", filters, kernel))
+            # A second convolution on the whole image would cost more than all the others.
+            hidden += [Layer("conv", filters, kernel)] * (depth if number > 1 else 1)
             if shape.can_pool:
                 hidden.append(Layer("max"))
                 shape = shape.after(hidden[-1])
         batch_size = trial.suggest_int("batch_size", *bounds["batch_size"])
-        return cls.for_images(hidden, images, batch_size=batch_size, protocol=protocol)
+        return cls.for_images(hidden, images, batch_size=batch_size, **options)
 
     @classmethod
     def check_ranges(cls, ranges: Ranges | None) -> dict[str, tuple[Any, Any]]:

@@ -1,25 +1,23 @@
-"""Train a `Classifier` with a quiet Lightning Trainer, and run it."""
+"""Train a `Classifier` with a quiet Lightning Trainer."""
 
 import gc
 import logging
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
-from numpy.typing import NDArray
 from optuna.trial import BaseTrial
 
 from ..data import Images
 from .base import Classifier
 from .callbacks import Curves, Deadline, KeepSignals, Pruning
-from .datamodule import ImageDataModule, scoring_batch_size
-from .hardware import choose_device, has_bfloat16, memory_errors
+from .datamodule import ImageDataModule
+from .hardware import has_bfloat16, placed
 
 _BANNERS = (
     "pytorch.utilities.rank_zero",
@@ -81,30 +79,11 @@ def fit(
     curves = Curves() if trial is None else Pruning(trial, metric)
     callbacks = [curves, KeepSignals(), *([] if deadline is None else [Deadline(deadline)])]
     data = ImageDataModule(train, validation, net.batch_size, mirror=mirror)
-    with _placed(net, device), _seeded(seed, net.device), _quiet():
+    with placed(net, device), _seeded(seed, net.device), _quiet():
         net.reset_parameters()
         with _trainer(net, epochs, callbacks) as trainer:
             trainer.fit(net.train(), datamodule=data)
     return Fit(**curves.latest, curves=curves.values, seconds=time.perf_counter() - start)
-
-
-def predict(
-    net: Classifier, pixels: NDArray[np.uint8], device: str = "auto"
-) -> NDArray[np.float32]:
-    """Return the (N, classes) probabilities of (N, H, W, C) pixels, in full precision."""
-    return in_batches(net.predict_step, net, pixels, device).numpy()
-
-
-@torch.no_grad()
-def in_batches(function: Callable, net: Classifier, pixels: NDArray, device: str) -> torch.Tensor:
-    """Join ``function``'s results on batches of ``pixels``, while ``net`` is on ``device``."""
-    size = scoring_batch_size(pixels.shape[1:])
-    with _placed(net.eval(), device):
-        # Copied, since torch cannot share an array that is read-only or has a reversed axis.
-        batches = (
-            torch.from_numpy(b.copy()) for b in np.split(pixels, range(size, len(pixels), size))
-        )
-        return torch.cat([function(batch.to(net.device, net.dtype)).cpu() for batch in batches])
 
 
 @contextmanager
@@ -141,17 +120,6 @@ def _collect_garbage(net: Classifier) -> None:
         gc.collect()
         _garbage.clear()
     _garbage.append(net.size)
-
-
-@contextmanager
-def _placed(net: Classifier, device: str) -> Iterator[None]:
-    try:
-        with memory_errors():
-            net.to(choose_device(device))
-            yield
-    finally:
-        net.zero_grad()
-        net.cpu().eval()
 
 
 @contextmanager

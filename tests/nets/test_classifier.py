@@ -19,10 +19,10 @@ from optuna_swarm.nets import (
     Pruning,
     SignCNN,
     TrainingConfig,
-    convnet,
     fit,
     predict,
 )
+from optuna_swarm.nets.cpu import layers as fast
 
 pytestmark = pytest.mark.filterwarnings("ignore:::lightning")
 
@@ -111,8 +111,8 @@ def test_a_users_trainer_fits_and_predicts_in_any_precision(strokes, make, preci
     ("precision", "dtype"), [("32-true", torch.float32), ("bf16-mixed", torch.bfloat16)]
 )
 def test_the_fast_forms_run_in_the_trainers_precision(strokes, monkeypatch, precision, dtype):
-    seen, run_fast = set(), convnet.run_fast
-    monkeypatch.setattr(convnet, "run_fast", lambda f, x: seen.add(x.dtype) or run_fast(f, x))
+    seen, convolve = set(), fast.convolve
+    monkeypatch.setattr(fast, "convolve", lambda x, w: seen.add(x.dtype) or convolve(x, w))
 
     trainer(max_steps=2, precision=precision).fit(cnn(strokes[0]), ImageDataModule(*strokes))
 

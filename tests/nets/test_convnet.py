@@ -1,15 +1,15 @@
 import json
 
 import numpy as np
-import onnxruntime
 import pytest
 import torch
 from lightning.pytorch import Trainer
+from PIL import Image
 from torch.utils.data import DataLoader, TensorDataset
 from torch.utils.flop_counter import FlopCounterMode
 
 from optuna_swarm.nets import IndicCNN, fit, predict
-from optuna_swarm.nets.layers import Layer
+from optuna_swarm.nets.layers import Layer, Resize
 
 HIDDEN = [Layer("conv", 8, 4), Layer("max"), Layer("conv", 8, 3), Layer("average")]
 
@@ -46,7 +46,9 @@ def test_a_plain_trainer_trains_and_checkpoints_it(net, strokes, tmp_path, optio
         DataLoader(TensorDataset(torch.tensor(x.pixels), torch.tensor(x.labels)), net.batch_size)
         for x in strokes
     )
-    trainer = Trainer(max_epochs=3, logger=False, default_root_dir=tmp_path, **options)
+    trainer = Trainer(
+        max_epochs=3, accelerator="cpu", logger=False, default_root_dir=tmp_path, **options
+    )
 
     trainer.fit(net, train, validation)
 
@@ -55,16 +57,14 @@ def test_a_plain_trainer_trains_and_checkpoints_it(net, strokes, tmp_path, optio
     assert trainer.test(restored, validation)[0]["test_accuracy"] > 0.9
 
 
-@pytest.mark.slow
-@pytest.mark.filterwarnings("ignore")
-def test_onnxruntime_gives_the_same_scores(net, strokes, tmp_path):
-    fit(net, strokes[0], epochs=1)
-    pixels, file = torch.tensor(strokes[1].pixels).float(), tmp_path / "net.onnx"
+@pytest.mark.parametrize("size", [(5, 7), (20, 31)])
+def test_resizing_is_pillows(size):
+    pixels = np.random.default_rng(0).random((12, 16), dtype=np.float32)
 
-    torch.onnx.export(net, (pixels[:2],), file, dynamic_shapes=({0: "batch"},), dynamo=True)
+    resized = Resize((12, 16, 1), size)(torch.tensor(pixels).view(1, 12, 16, 1))
 
-    (scores,) = onnxruntime.InferenceSession(file).run(None, {"pixels": pixels.numpy()})
-    np.testing.assert_allclose(scores, net(pixels).detach(), atol=1e-4)
+    expected = Image.fromarray(pixels).resize(size[::-1], Image.Resampling.BILINEAR)
+    np.testing.assert_allclose(resized.view(size), expected, atol=1e-5)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -101,7 +101,7 @@ def test_a_whole_net_has_the_plain_scores_gradients_and_batch_statistics(style):
         layer.train(not isinstance(layer, torch.nn.Dropout))
     twin, images = copy.deepcopy(plain), normal(16, 3, 11, 9)
 
-    result = with_gradients(fast.run_fast(twin, images), list(twin.parameters()))
+    result = with_gradients(list(fast.run_fast(twin, images))[-1], list(twin.parameters()))
 
     torch.testing.assert_close(result, with_gradients(plain(images), list(plain.parameters())))
     torch.testing.assert_close(twin.state_dict(), plain.state_dict())

@@ -53,7 +53,7 @@ def test_auto_prefers_a_gpu_of_either_make(monkeypatch, nvidia, apple, chosen):
     ],
 )
 def test_running_out_of_memory_is_one_error_on_every_system(message, kind):
-    with pytest.raises(kind), hardware.memory_errors():
+    with pytest.raises(kind), hardware.placed(torch.nn.ReLU(), "cpu"):
         raise RuntimeError(message)
 
 

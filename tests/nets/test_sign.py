@@ -94,3 +94,32 @@ def test_a_bad_range_is_named(ranges, message):
 def test_an_unknown_protocol_is_named(strokes):
     with pytest.raises(ValueError, match="'Paper' is unknown"):
         SignCNN.from_trial(FixedTrial(PARAMS), strokes[0], protocol="Paper")
+
+
+def test_the_first_tuned_trial_is_the_untuned_net(strokes):
+    trial = FixedTrial(SignCNN.FIRST_TRIAL)
+
+    tuned, plain = (SignCNN.plan(trial, strokes[0], tuned=tuned) for tuned in (True, False))
+
+    assert (tuned.describe(), tuned.config) == (plain.describe(), plain.config)
+
+
+def test_a_tuned_trial_sets_the_training_the_depth_and_the_image_size():
+    images = Images.from_arrays(np.zeros((4, 64, 48), np.uint8), [0, 1, 0, 1])
+    params = {"n_layers": 3, "filters": 32, "kernel_size": 3, "batch_size": 16, "convolutions": 2}
+    params |= {"learning_rate": 0.5, "weight_decay": 0.02, "augmentation": 2, "image_size": 24}
+
+    net = SignCNN.from_trial(FixedTrial(params), images, tuned=True)
+
+    assert net.describe().startswith("24x18 pixels > conv 32@3x3 > max-pool > conv 32@3x3 > conv")
+    assert net.operations == 9 * 32 * (24 * 18 + 2 * 32 * (12 * 9 + 6 * 4)) + 3 * 2 * 32 * 2
+    config = net.config
+    assert (config.relative_rate, config.weight_decay, config.augmentation) == (0.5, 0.02, 2)
+    assert fit(net, images, images, epochs=1).accuracy == 0.5
+
+
+@pytest.mark.parametrize("name", ["augmentation", "convolutions"])
+@pytest.mark.parametrize("options", [{}, {"tuned": True, "protocol": "paper"}])
+def test_a_range_that_would_be_ignored_is_refused(strokes, name, options):
+    with pytest.raises(ValueError, match=f"{name} is searched only"):
+        SignCNN.plan(FixedTrial(PARAMS), strokes[0], ranges={name: (1, 2)}, **options)

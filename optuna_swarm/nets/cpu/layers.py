@@ -4,6 +4,7 @@ Maps are kept as (H, W, N, C). Every step across pixels, be it a pooling or a Fo
 then works on long unbroken runs of memory.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -17,17 +18,23 @@ MAX_SPECTRUM = 2**26
 """The most values that one layer's transformed kernels, or transformed batch, may hold."""
 
 
-def run_fast(layers: nn.Sequential, images: Tensor) -> Tensor:
-    """Return ``layers(images)``, computed in the dtype of the (N, C, H, W) ``images``."""
+def run_fast(layers: nn.Sequential, images: Tensor) -> Iterator[Tensor]:
+    """Yield each layer's output for (N, C, H, W) ``images``, in autocast's dtype if it is on.
+
+    A convolution's output, and that of a pooling after it, is still without its bias.
+    """
+    if torch.is_autocast_enabled("cpu"):
+        images = images.to(torch.get_autocast_dtype("cpu"))
     x, bias = images.permute(2, 3, 0, 1), None
     for layer in layers:
         # A bias commutes with pooling, after which there is a quarter as much to add it to.
         if bias is not None and not isinstance(layer, nn.MaxPool2d | nn.AvgPool2d):
             x, bias = x + bias.to(x.dtype), None
-        x = _apply(layer, x)
+        with torch.autocast("cpu", enabled=False):
+            x = _apply(layer, x)
         if isinstance(layer, nn.Conv2d):
             bias = layer.bias
-    return x
+        yield x.permute(2, 3, 0, 1) if x.ndim == 4 else x
 
 
 def _apply(layer: nn.Module, x: Tensor) -> Tensor:

@@ -109,7 +109,14 @@ class ModularNet(Classifier):
         return cls(list(images.shape), granules, protocol, integration)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        regions = self.regions(pixels.to(self.dtype))
+        return self.logits_and_features(pixels)[0]
+
+    def logits_and_features(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        with torch.autocast(self.device.type, enabled=False):  # the rules train in full precision
+            regions = self.regions(pixels.to(self.dtype))
+            return self._logits(regions), torch.cat(regions, dim=1)
+
+    def _logits(self, regions: list[Tensor]) -> Tensor:
         integrate = INTEGRATIONS[self.integration]
         answers = [
             integrate(torch.stack([net(x) for net, x in zip(nets, regions, strict=True)]), dim=0)

@@ -7,8 +7,8 @@ from optuna.trial import BaseTrial
 
 from ...data import Images
 from ...data.splits import check_classes
+from ..inference import predict
 from ..ranges import Ranges
-from ..training import predict
 from .net import ModularNet
 
 
