@@ -2,12 +2,11 @@
 
 from .dataset import Dataset
 from .errors import DataError
-from .folders import ClassLevel
+from .formats import ClassLevel
 from .images import Images
 from .named import NAMED_SETS
 from .preprocessing import ImageStyle, Preprocessing
-from .reading import digits, read, read_test, read_unlabelled
-from .sources import Source
+from .reading import Source, digits, read, read_test, read_unlabelled
 from .splits import folds, random_split, split
 
 __all__ = [

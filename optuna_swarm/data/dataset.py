@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+import numpy as np
+
 from .errors import DataError
 from .images import Images
 from .preprocessing import ImageStyle, Preprocessing
@@ -53,9 +55,14 @@ class Dataset:
         copied = everything.found_in(self.test)
         trained = everything.found_in(self.train) if self.validation else ~copied
         train, validation = (everything.take(side & ~copied) for side in (trained, ~trained))
-        if lost := set(self.train.labels.tolist()) - set(train.labels.tolist()):
+        before, after = (
+            np.bincount(part.labels, minlength=len(train.classes)) for part in (self.train, train)
+        )
+        if (lost := after < before.clip(max=2)).any():
+            at = lost.argmax()
             raise DataError(
-                f"Every training image of class {train.classes[min(lost)]!r} is a test image too. "
+                f"{before[at] - after[at]} of the {before[at]} training images of class "
+                f"{train.classes[at]!r} are test images too, which leaves too few to train on. "
                 "Give test images that the training images lack, or give none."
             )
         count = self.n_test_copies + int(copied.sum())

@@ -1,11 +1,13 @@
-"""Find the images of one class that are altered copies of each other."""
+"""Find the images that are copies of each other: near-duplicates, and siblings."""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
-from .labels import Indices
+from . import siblings
+from .images import Images
+from .labels import Indices, Mask
 from .pixels import Pixels
 
 Vectors = NDArray[np.float32]
@@ -14,13 +16,72 @@ THRESHOLDS = (0.98, 0.99, 0.995, 0.999, 0.99999)
 """Correlations above which two images count as copies, tried in turn."""
 
 _LARGEST_FAMILY = 0.75  # of its class; past this, too little of the class is left to hold out
+# A class is searched for siblings only if a sample of its images has one.
+_PROBES, _FEWEST_PROBES = 1000, 16  # in all, and of each class
+_SMALLEST_SIBLING = 12  # pixels a side, below which unrelated images can be warped to match
 _SIDE = 32  # images are compared at about this size
 _BLOCK = 256  # at most this many images are compared pair by pair
 _LINES = 64  # directions to cut along
 _CUTS = 6  # a larger class is cut into blocks in this many ways, to rejoin what one cut parts
 
 
-def families(pixels: Pixels) -> Indices:
+def families(images: Images, with_siblings: bool) -> Indices:
+    """Number the images so that copies within a class share a number."""
+    order = np.argsort(images.labels, kind="stable")
+    classes = np.split(order, np.flatnonzero(np.diff(images.labels[order])) + 1)
+    found = [_near_duplicates(images.pixels[members]) for members in classes]
+    if with_siblings:
+        if min(images.shape[:2]) >= _SMALLEST_SIBLING:
+            found = _join_siblings(images.pixels, classes, found)
+        named = [siblings.by_name(images.names[members]) for members in classes]
+        found = [_join(family, links) for family, links in zip(found, named, strict=True)]
+    family, taken = np.empty(len(images), np.int64), 0
+    for members, numbers in zip(classes, found, strict=True):
+        family[members] = taken + numbers
+        taken += numbers.max() + 1
+    return family
+
+
+def _join_siblings(pixels: Pixels, classes: list[Indices], found: list[Indices]) -> list[Indices]:
+    """Join the families of each class whose first images are siblings."""
+    firsts = [
+        members[np.unique(family, return_index=True)[1]]
+        for members, family in zip(classes, found, strict=True)
+    ]
+    tried = max(_PROBES // len(classes), _FEWEST_PROBES)
+    probes = [siblings.closest(pixels[first], _sample(len(first), tried)) for first in firsts]
+    nearest = np.concatenate([similarity.max(1) for _, similarity in probes])
+    augmented = np.median(nearest) > siblings.AUGMENTED
+    bars = (siblings.LOOSE, siblings.STRICT) if augmented else (siblings.STRICT,)
+    joined = []
+    for first, family, (others, similarity) in zip(firsts, found, probes, strict=True):
+        if similarity.max() > bars[0]:
+            if len(first) > tried:
+                others, similarity = siblings.closest(pixels[first], np.arange(len(first)))
+            family = _join(family, *(_linked(others, similarity > bar)[family] for bar in bars))
+        joined.append(family)
+    return joined
+
+
+def _sample(count: int, most: int) -> Indices:
+    return np.sort(np.random.default_rng(0).permutation(count)[:most])
+
+
+def _linked(others: Indices, chosen: Mask) -> Indices:
+    """Number N items so that each shares a number with the ``chosen`` of its (N, k) others."""
+    return _components(chosen.nonzero()[0], others[chosen], len(others))
+
+
+def _join(family: Indices, *partitions: Indices) -> Indices:
+    """Merge the first of the partitions that leaves enough of the class to hold out, if any."""
+    for partition in partitions:
+        merged = merge([family, partition])
+        if np.bincount(merged).max() <= _LARGEST_FAMILY * len(family):
+            return merged
+    return family
+
+
+def _near_duplicates(pixels: Pixels) -> Indices:
     """Number the images (N, H, W, C) of one class so that near-duplicates share a number.
 
     Where nearly the whole class looks alike, as before a fixed backdrop, the likeness asked
@@ -44,7 +105,11 @@ def merge(partitions: list[Indices]) -> Indices:
         _, first, inverse = np.unique(partition, return_index=True, return_inverse=True)
         firsts.append(first[inverse])
     items = np.tile(np.arange(count), len(partitions))
-    links = coo_array((np.ones(len(items), bool), (items, np.concatenate(firsts))), (count, count))
+    return _components(items, np.concatenate(firsts), count)
+
+
+def _components(ones: Indices, others: Indices, count: int) -> Indices:
+    links = coo_array((np.ones(len(ones), bool), (ones, others)), (count, count))
     return connected_components(links, directed=False)[1].astype(np.int64)
 
 

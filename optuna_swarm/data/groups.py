@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .errors import DataError
-from .files import on_disk
-from .labels import Text, as_labels, listed, spell
-from .sheets import open_sheet
+from .formats.files import on_disk
+from .formats.sheets import open_sheet
+from .labels import Text, as_labels, label_text, listed
 
 Groups = str | os.PathLike[str] | Mapping[Any, Any] | ArrayLike
 
@@ -61,9 +61,9 @@ def _look_up(pairs: list[tuple[Any, Any]], names: Text, origin: str) -> Text:
     whole, endings = defaultdict(set), defaultdict(set)
     for image, group in pairs:
         steps = _steps(image)
-        whole[steps].add(spell(group))
+        whole[steps].add(label_text(group))
         for start in range(len(steps)):
-            endings[steps[start:]].add(spell(group))
+            endings[steps[start:]].add(label_text(group))
     found: list[str] = []
     for name in names.tolist():
         steps = _steps(name)
@@ -80,5 +80,5 @@ def _look_up(pairs: list[tuple[Any, Any]], names: Text, origin: str) -> Text:
 
 
 def _steps(image: object) -> tuple[str, ...]:
-    path = spell(image).replace("\\", "/")
+    path = label_text(image).replace("\\", "/")
     return PurePosixPath(path).parts

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .errors import DataError
-from .labels import Indices, Mask, Text, as_labels, listed, number
-from .pixels import Pixels, as_pixels
+from .labels import Indices, Mask, Text, as_labels, encode, listed
+from .pixels import Pixels, as_stack, to_pixels, white_level
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,12 +38,13 @@ class Images:
     ) -> Self:
         """Wrap arrays without resizing them.
 
-        ``pixels`` is (N, H, W), (N, H, W, C), (N, C, H, W) or N flattened square images, in
-        0-255 or 0-1. ``labels`` holds N numbers or strings, or is one-hot.
+        ``pixels`` is (N, H, W), (N, H, W, C), (N, C, H, W) or N flattened square images, on
+        any usual scale. ``labels`` holds N numbers or strings, or is one-hot.
         """
-        stack = as_pixels(pixels)
+        raw = as_stack(pixels)
+        stack = to_pixels(raw, white_level(raw.max((1, 2, 3))))
         count = len(stack)
-        indices, classes = number(as_labels(labels, count))
+        indices, classes = encode(as_labels(labels, count))
         members = None if groups is None else as_labels(groups, count, "the groups")
         return cls(stack, indices, classes, row_names(count), members)
 

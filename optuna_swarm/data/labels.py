@@ -24,7 +24,7 @@ def natural_order(name: str) -> tuple[list[str | int], str]:
     return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)], name
 
 
-def spell(label: object) -> str:
+def label_text(label: object) -> str:
     """Return a label as text, the same for ``3``, ``3.0`` and ``" 3"``; empty if missing."""
     if label is None or label != label:
         return ""
@@ -48,7 +48,7 @@ def as_labels(values: ArrayLike, count: int, origin: str = "the labels") -> Text
             f"Expected one value for each of {count} images in {origin}, not shape {array.shape}."
         )
     items = array.tolist()
-    spelled = {item: spell(item) for item in set(items)}
+    spelled = {item: label_text(item) for item in set(items)}
     labels = np.array([spelled[item] for item in items], dtype=str)
     # Among numbers these mark a gap; among words, "NA" and "nan" may be syllables.
     gaps = {text for text in spelled.values() if not text.isdigit()}
@@ -59,13 +59,13 @@ def as_labels(values: ArrayLike, count: int, origin: str = "the labels") -> Text
     return labels
 
 
-def number(labels: Text) -> tuple[Indices, tuple[str, ...]]:
+def encode(labels: Text) -> tuple[Indices, tuple[str, ...]]:
     """Return each label's index, and the distinct labels in natural order."""
     classes = tuple(sorted(set(labels.tolist()), key=natural_order))
-    return number_as(labels, classes), classes
+    return encode_as(labels, classes), classes
 
 
-def number_as(labels: Text, classes: Sequence[str], origin: str = "The labels") -> Indices:
+def encode_as(labels: Text, classes: Sequence[str], origin: str = "The labels") -> Indices:
     """Return each label's index in ``classes``, ignoring letter case where that is unambiguous."""
     index = {name: at for at, name in enumerate(classes)}
     folded = {name.casefold(): at for name, at in index.items()}

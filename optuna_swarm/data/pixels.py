@@ -1,6 +1,7 @@
-"""Bring arrays of any usual layout and range to uint8 pixels shaped (N, H, W, C)."""
+"""Bring arrays of any usual layout and scale to uint8 pixels shaped (N, H, W, C)."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,23 @@ from PIL import Image
 from .errors import DataError
 
 Pixels = NDArray[np.uint8]
+Raw = NDArray[Any]
+"""An image (H, W, C), or a stack of them, in the type and on the scale that it came in."""
+RawImages = Raw | Sequence[Raw]
+"""A stack (N, H, W, C), or N images of any sizes, perhaps decoded on demand."""
 
+MAX_VALUE = 65535
+
+_WHITES = (1, 255, 1023, 4095, 16383, MAX_VALUE)  # fractions, and 8 to 16 bits
+_OVERSHOOT = 1.25  # resampling leaves values a little past white, on the same scale
+_DEEP_SHARE = 0.1  # with fewer images than this past 8 bits, those are strays or mistakes
 _CHUNK = 1024  # images converted at a time, so that no float copy of a whole set is made
 
 
-def as_pixels(values: ArrayLike, origin: str = "the pixel array") -> Pixels:
-    """Return a stack of images as uint8 (N, H, W, C), with C 1 or 3.
+def as_stack(values: ArrayLike, origin: str = "the pixel array") -> Raw:
+    """Return images as (N, H, W, C), with C 1, 3 or 4. ``origin`` names them in errors.
 
-    ``values`` is (N, H, W), (N, H, W, C), (N, C, H, W) or N flattened square images. It holds
-    0-255, 0-1, or 0-65535 as uint16. ``origin`` names it in errors.
+    ``values`` is (N, H, W), (N, H, W, C), (N, C, H, W) or N flattened square images.
     """
     array = np.asarray(values)
     if array.dtype.kind not in "buif" or array.size == 0:
@@ -26,10 +35,41 @@ def as_pixels(values: ArrayLike, origin: str = "the pixel array") -> Pixels:
             f"{origin} holds no pixels (shape {array.shape}, type {array.dtype}). "
             "Pass numbers shaped (images, height, width) or (images, height, width, 3)."
         )
-    pixels = _to_bytes(_channels_last(array, origin), origin)
+    stack = _channels_last(array, origin)
+    if stack.dtype != np.uint8:
+        _check_range(stack, origin)
+    return stack
+
+
+def white_level(peaks: ArrayLike) -> int:
+    """Return the value that stands for white in a set whose images have these largest values."""
+    peaks = np.asarray(peaks, float)
+    if peaks.max() < 2:
+        return 1
+    if np.mean(peaks > 255 * _OVERSHOOT) < _DEEP_SHARE:
+        return 255
+    return next(white for white in _WHITES[2:] if peaks.max() <= white)
+
+
+def to_pixels(stack: Raw, white: int | None) -> Pixels:
+    """Return a stack as opaque uint8, where the training images had ``white`` for white."""
+    scale = np.float32(255 / _white_of(stack, white))
+    if stack.dtype == np.uint8 and scale == 1:
+        pixels = np.ascontiguousarray(stack)
+    else:
+        pixels = np.empty(stack.shape, np.uint8)
+        for start in range(0, len(stack), _CHUNK):
+            chunk = slice(start, start + _CHUNK)
+            pixels[chunk] = np.rint(stack[chunk] * scale).clip(0, 255)
     if pixels.shape[-1] == 4:
         return np.stack([np.asarray(opaque(Image.fromarray(image))) for image in pixels])
     return pixels
+
+
+def compact(values: Raw) -> Raw:
+    """Return parsed numbers as bytes, if they all fit."""
+    as_bytes = np.nan_to_num(values).clip(0, 255).astype(np.uint8)
+    return as_bytes if (as_bytes == values).all() else values
 
 
 def square_shape(length: int) -> tuple[int, int, int] | None:
@@ -52,7 +92,26 @@ def opaque(image: Image.Image) -> Image.Image:
     return paper
 
 
-def _channels_last(array: NDArray[Any], origin: str) -> NDArray[Any]:
+def _white_of(stack: Raw, white: int | None) -> int:
+    """Return the training images' ``white``, unless ``stack`` is plainly on another scale."""
+    peak, is_bytes = float(stack.max()), stack.dtype == np.uint8
+    if white is None:  # a model that recorded no scale
+        return 1 if peak < 2 and not is_bytes else 255 if peak < 256 else MAX_VALUE
+    # One image of whole numbers may just be very dark; fractions, or a whole stack, are not.
+    if peak < 2 and (stack.dtype.kind in "bf" or len(stack) > 1):
+        return 1
+    if peak < 2 * white:
+        return min(white, 255) if is_bytes else white
+    peaks = stack.max((1, 2, 3))
+    if peak >= 2 * (own := white_level(peaks)):
+        raise DataError(
+            f"Image {peaks.argmax() + 1} holds values up to {peak:g}, where most images end at "
+            f"{own}. Mend or remove it."
+        )
+    return own
+
+
+def _channels_last(array: Raw, origin: str) -> Raw:
     if array.ndim == 2 and (shape := square_shape(array.shape[1])):
         return array.reshape(-1, *shape)
     if array.ndim == 3:
@@ -67,30 +126,13 @@ def _channels_last(array: NDArray[Any], origin: str) -> NDArray[Any]:
     )
 
 
-def _to_bytes(array: NDArray[Any], origin: str) -> Pixels:
-    if array.dtype == np.uint8:
-        return np.ascontiguousarray(array)
-    scale = np.float32(255 / _white(array, origin))
-    pixels = np.empty(array.shape, np.uint8)
-    for start in range(0, len(array), _CHUNK):
-        chunk = slice(start, start + _CHUNK)
-        pixels[chunk] = np.rint(array[chunk] * scale).clip(0, 255)
-    return pixels
-
-
-def _white(array: NDArray[Any], origin: str) -> int:
-    """Return the value that stands for white: 1, 255 or 65535."""
-    axes = (1, 2, 3)
-    lows, highs = array.min(axes), array.max(axes)
-    if array.dtype.kind == "u" and array.itemsize == 2 and highs.max() > 255:
-        return 65535
-    # Resampling leaves values a little outside 0-1, and they are still meant as fractions.
-    white, slack = (1, 0.25) if highs.max() < 2 else (255, 0.5)
-    outside = ~((lows >= -slack) & (highs <= white + slack))
+def _check_range(stack: Raw, origin: str) -> None:
+    lows, highs = stack.min((1, 2, 3)).astype(float), stack.max((1, 2, 3)).astype(float)
+    lowest = -0.25 if highs.max() < 2 else -0.5  # resampling also leaves values below black
+    outside = ~((lows >= lowest) & (highs <= MAX_VALUE))
     if outside.any():
         row = int(outside.argmax())
         raise DataError(
             f"Image {row + 1} of {origin} holds values from {lows[row]:g} to {highs[row]:g}. "
-            "Pixels run from 0 to 255 or from 0 to 1: undo any standardisation."
+            f"Pixels run from 0 to 1, to 255 or at most to {MAX_VALUE}: undo any standardisation."
         )
-    return white

@@ -1,27 +1,25 @@
-"""Turn pictures of any size into the pixels that a network takes.
+"""Turn images of any size into the pixels that a network takes.
 
-The training images fix a ``Preprocessing`` once. From then on a picture's pixels depend on
-that record and the picture alone, so training, testing and prediction agree exactly.
+The training images fix a ``Preprocessing`` once. From then on an image's pixels depend on
+that record and the image alone, so training, testing and prediction agree exactly.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from .errors import DataError, check_size
-from .pixels import Pixels
-
-Pictures = Pixels | Sequence[Pixels]
-"""A stack (N, H, W, C), or N images (H, W, C) of any sizes, perhaps decoded on demand."""
+from .framing import crop_to_ink, resize, shrink, trim_margins
+from .ink import above_otsu, edge, flatten_light, ink_mask, stretch_contrast
+from .labels import Mask
+from .pixels import Pixels, RawImages, to_pixels, white_level
 
 _SAMPLE = 128  # training images that decide size, colour and ink
 _CHUNK = 512  # images of a stack prepared at a time
 _TINT = 8  # channels that differ by less are grey with compression noise
-_PAPER_EDGE = 0.6  # a tone that covers this much of the edge, and most of the image, is paper
+_ZOOM = 5  # a glyph that spans a fifth of its page is still cropped at full detail
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,8 @@ class ImageStyle:
         keep_aspect: Centre each image in a square frame instead of stretching it.
         ink: Make ink 255 and paper 0, whichever was the darker. Implies grey.
         binarize: Also leave no tones between the two. Implies ``ink``.
+        crop: With ``ink``, even out the light on the paper and crop to the glyph.
+            Without it, cut off plain margins.
     """
 
     max_side: int = 32
@@ -54,9 +54,10 @@ class Preprocessing:
 
     Attributes:
         height, width, channels: The shape of every prepared image.
-        keep_aspect, ink, binarize: As in ``ImageStyle``, with ``ink`` set wherever it is implied.
+        keep_aspect, ink, binarize, crop: As in ``ImageStyle``, with ``ink`` set where implied.
         dark_ink: Most training images had dark ink. It decides for an image that is so full
             of ink that it does not show which tone is the paper.
+        white: The value that stood for white in the training images, such as 1, 255 or 4095.
     """
 
     height: int
@@ -66,57 +67,84 @@ class Preprocessing:
     ink: bool = False
     binarize: bool = False
     dark_ink: bool = False
+    white: int | None = None
+    crop: bool = False
 
     def __post_init__(self) -> None:
         if self.binarize and not self.ink:
             raise DataError("binarize=True works on ink. Pass ink=True with it.")
 
     @classmethod
-    def fit(cls, pictures: Pictures, style: ImageStyle, kept: NDArray | None = None) -> Self:
-        """Choose the median size, bounded by the style, from an even sample of ``pictures``.
+    def fit(cls, images: RawImages, style: ImageStyle, kept: Mask | None = None) -> Self:
+        """Choose the median size, bounded by the style, from an even sample of ``images``.
 
-        With the mask ``kept``, the other pictures have no say.
+        With the mask ``kept``, the other images have no say.
         """
-        among = np.arange(len(pictures)) if kept is None else np.flatnonzero(kept)
+        among = np.arange(len(images)) if kept is None else np.flatnonzero(kept)
         sample = among[np.linspace(0, len(among) - 1, min(len(among), _SAMPLE)).astype(int)]
-        heights, widths, tinted, light_edge = np.array([_look(pictures[at]) for at in sample]).T
+        white = white_level([images[at].max() for at in sample])
+        if white != 255:  # rare enough to be worth a look at every image
+            white = white_level([images[at].max() for at in among.tolist()])
+        looks = [_describe(to_pixels(images[at][None], white)[0]) for at in sample]
+        heights, widths, tinted, light_edge = np.array(looks).T
         size = np.median([heights, widths], axis=1)
         if style.keep_aspect:
             size[:] = np.median(np.maximum(heights, widths))
         height, width = np.rint(size * min(1, style.max_side / size.max())).clip(1)
         ink = style.ink or style.binarize
-        channels = 3 if style.colour and not ink and tinted.any() else 1
-        dark = bool(ink and light_edge.mean() > 0.5)
-        return cls(int(height), int(width), channels, style.keep_aspect, ink, style.binarize, dark)
+        return cls(
+            int(height),
+            int(width),
+            channels=3 if style.colour and not ink and tinted.any() else 1,
+            keep_aspect=style.keep_aspect,
+            ink=ink,
+            binarize=style.binarize,
+            dark_ink=bool(ink and light_edge.mean() > 0.5),
+            white=white,
+            crop=style.crop,
+        )
 
-    def apply(self, pictures: Pictures) -> Pixels:
-        """Return the pictures as uint8 (N, height, width, channels)."""
+    def apply(self, images: RawImages) -> Pixels:
+        """Return the images as uint8 (N, height, width, channels)."""
         shape = (self.height, self.width, self.channels)
-        check_size(len(pictures) * int(np.prod(shape)), f"{len(pictures):,} images of {shape}")
-        if isinstance(pictures, np.ndarray) and pictures.shape[1:] == shape and not self.ink:
-            return pictures.copy()
-        prepared = np.empty((len(pictures), *shape), np.uint8)
-        if isinstance(pictures, np.ndarray):
-            for start in range(0, len(pictures), _CHUNK):
-                prepared[start : start + _CHUNK] = self._prepare(pictures[start : start + _CHUNK])
+        check_size(len(images) * int(np.prod(shape)), f"{len(images):,} images of {shape}")
+        prepared = np.empty((len(images), *shape), np.uint8)
+        if isinstance(images, np.ndarray):
+            images = to_pixels(images, self.white)
+            for start in range(0, len(images), _CHUNK):
+                prepared[start : start + _CHUNK] = self._prepare(images[start : start + _CHUNK])
         else:
-            for at in range(len(pictures)):
-                prepared[at] = self._prepare(pictures[at][None])[0]
+            for at in range(len(images)):
+                prepared[at] = self._prepare(to_pixels(images[at][None], self.white))[0]
         return prepared
 
     def _prepare(self, stack: Pixels) -> Pixels:
         if self.channels == 1:
             stack = _grey(stack)
+        if not self.crop:
+            return self._frame(stack)
+        if not self.ink:
+            trimmed = (trim_margins(image, self.height / self.width) for image in stack)
+            return np.concatenate([self._frame(image[None]) for image in trimmed])
+        page = shrink(stack, _ZOOM * max(self.height, self.width))
+        ink = flatten_light(page, self.dark_ink)
+        glyphs = crop_to_ink(ink, self.height, self.width, self.keep_aspect)
+        return self._white_on_black(glyphs, above_otsu(glyphs))
+
+    def _white_on_black(self, grey: Pixels, ink: Mask) -> Pixels:
+        return ink * np.uint8(255) if self.binarize else stretch_contrast(grey, ink)
+
+    def _frame(self, stack: Pixels) -> Pixels:
+        """Resize whole images, and pad those that keep their aspect."""
         height, width = self._inner_size(*stack.shape[1:3])
-        stack = _resize(stack, height, width)
+        stack = resize(stack, height, width)
         if self.ink:
-            inked = _inked(stack, self.dark_ink)
-            stack = inked * np.uint8(255) if self.binarize else _ink_levels(stack, inked)
+            stack = self._white_on_black(stack, ink_mask(stack, self.dark_ink))
         if (height, width) == (self.height, self.width):
             return stack
         frame = np.zeros((len(stack), self.height, self.width, stack.shape[3]), np.uint8)
         if not self.ink:
-            frame[:] = np.median(_edge(stack), axis=1)[:, None, None]
+            frame[:] = np.median(edge(stack), axis=1)[:, None, None]
         top, left = (self.height - height) // 2, (self.width - width) // 2
         frame[:, top : top + height, left : left + width] = stack
         return frame
@@ -128,12 +156,12 @@ class Preprocessing:
         return max(1, round(height * scale)), max(1, round(width * scale))
 
 
-def _look(picture: Pixels) -> tuple[int, int, bool, bool]:
-    """Return a picture's height and width, whether it has colour, and whether its edge is light."""
-    height, width, channels = picture.shape
-    small = _resize(picture[None], min(height, 64), min(width, 64))
+def _describe(image: Pixels) -> tuple[int, int, bool, bool]:
+    """Return an image's height and width, whether it has colour, and whether its edge is light."""
+    height, width, channels = image.shape
+    small = resize(image[None], min(height, 64), min(width, 64))
     tinted = channels == 3 and np.ptp(small, axis=3).max() >= _TINT
-    return height, width, bool(tinted), bool(_edge(_light(_grey(small))).mean() > 0.5)
+    return height, width, bool(tinted), bool(edge(above_otsu(_grey(small))).mean() > 0.5)
 
 
 def _grey(stack: Pixels) -> Pixels:
@@ -142,53 +170,3 @@ def _grey(stack: Pixels) -> Pixels:
         return stack
     strip = Image.fromarray(stack.reshape(count * height, width, 3)).convert("L")
     return np.asarray(strip).reshape(count, height, width, 1)
-
-
-def _resize(stack: Pixels, height: int, width: int) -> Pixels:
-    if stack.shape[1:3] == (height, width):
-        return stack
-    resized = np.empty((len(stack), height, width, stack.shape[3]), np.uint8)
-    for target, picture in zip(resized, stack, strict=True):
-        image = Image.fromarray(picture[..., 0] if picture.shape[2] == 1 else picture)
-        # Pillow's bilinear filter averages over all the pixels it shrinks, so thin strokes stay.
-        image = image.resize((width, height), Image.Resampling.BILINEAR)
-        target[:] = np.asarray(image).reshape(target.shape)
-    return resized
-
-
-def _edge(stack: NDArray) -> NDArray:
-    """Return the outermost pixels of each image: (N, perimeter, C)."""
-    return np.concatenate([stack[:, 0], stack[:, -1], stack[:, :, 0], stack[:, :, -1]], axis=1)
-
-
-def _light(grey: Pixels) -> NDArray[np.bool_]:
-    """Mark the pixels above each image's own threshold (Otsu, 1979)."""
-    count = len(grey)
-    bins = grey.reshape(count, -1) + 256 * np.arange(count)[:, None]
-    histogram = np.bincount(bins.ravel(), minlength=256 * count).reshape(count, 256)
-    below, mass = histogram.cumsum(1), (histogram * np.arange(256)).cumsum(1)
-    total = below[:, -1:]
-    gap = (mass[:, -1:] * below - mass * total).astype(float)
-    between = gap**2 / np.maximum(below * (total - below), 1)
-    # A blank image has no threshold of its own.
-    threshold = np.where(between.any(1), between.argmax(1), 127).astype(np.uint8)
-    return grey > threshold[:, None, None, None]
-
-
-def _inked(grey: Pixels, dark_ink: bool) -> NDArray[np.bool_]:
-    """Mark the ink. An image that seems to be mostly ink is the other way round."""
-    ink = _light(grey) != dark_ink
-    reverse = (_edge(ink).mean((1, 2)) > _PAPER_EDGE) & (ink.mean((1, 2, 3)) > 0.5)
-    return ink != reverse[:, None, None, None]
-
-
-def _ink_levels(grey: Pixels, inked: NDArray[np.bool_]) -> Pixels:
-    """Stretch each image so that its paper's mean tone is 0, and its ink's 255."""
-
-    def mean_tone(where: NDArray[np.bool_]) -> NDArray:
-        total = (grey * where).sum((1, 2), keepdims=True)
-        return (total / np.maximum(where.sum((1, 2), keepdims=True), 1)).astype(np.float32)
-
-    paper, ink = mean_tone(~inked), mean_tone(inked)
-    contrast = np.where(inked.any((1, 2), keepdims=True), ink - paper, np.inf)
-    return np.rint(255 * ((grey - paper) / contrast).clip(0, 1)).astype(np.uint8)

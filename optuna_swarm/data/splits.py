@@ -22,12 +22,13 @@ def split(
 
     Groups and near-duplicates stay on one side, so a score on ``held_out`` speaks of new
     images. Every class appears in ``rest``, and in ``held_out`` unless groups forbid it.
+    Flipped or cropped copies stay together too, unless ``siblings`` is False.
     """
-    held = held_out(images, share, seed=seed, siblings=siblings)
+    held = holdout_mask(images, share, seed=seed, siblings=siblings)
     return images.take(~held), images.take(held)
 
 
-def held_out(images: Images, share: float, *, seed: int = 0, siblings: bool = True) -> Mask:
+def holdout_mask(images: Images, share: float, *, seed: int = 0, siblings: bool = True) -> Mask:
     """Mark the images that `split` holds out."""
     return _hold_out(images, _units(images, siblings), share, seed)
 
@@ -52,8 +53,8 @@ def folds(
             f"Cannot make {k} folds of {units.max() + 1} separate images or groups. "
             f"Ask for 2 to {units.max() + 1}."
         )
-    tally = _tally(images, units)
-    part = _spread(tally, _deal(tally, [1 / k] * k, seed), k)[units]
+    table = _contingency_table(images, units)
+    part = _rebalance(table, _apportion(table, [1 / k] * k, seed), k)[units]
     if (label := _unsplittable(images, part)) is not None:
         raise DataError(
             f"The groups leave no way to put class {images.classes[label]!r} in two of {k} folds. "
@@ -79,19 +80,14 @@ def check_classes(images: Images) -> None:
 def _hold_out(images: Images, units: Indices, share: float, seed: int) -> Mask:
     if not 0 < share < 1:
         raise DataError(f"share={share} is no fraction. Pass a number between 0 and 1.")
-    tally = _tally(images, units)
-    return _spread(tally, _deal(tally, [1 - share, share], seed), 2, needy=0)[units] == 1
+    table = _contingency_table(images, units)
+    return _rebalance(table, _apportion(table, [1 - share, share], seed), 2, needy=0)[units] == 1
 
 
 def _units(images: Images, siblings: bool) -> Indices:
     """Number the images so that those of a group or a family of copies share a number."""
     check_classes(images)
-    family = np.empty(len(images), np.int64)
-    order = np.argsort(images.labels, kind="stable")
-    taken = 0
-    for members in np.split(order, np.flatnonzero(np.diff(images.labels[order])) + 1):
-        family[members] = taken + families(images.pixels[members])
-        taken = family[members].max() + 1
+    family = families(images, siblings)
     if images.groups is None:
         return family
     group = np.unique(images.groups, return_inverse=True)[1]
@@ -109,25 +105,28 @@ def _units(images: Images, siblings: bool) -> Indices:
 
 def _unsplittable(images: Images, units: Indices) -> int | None:
     """Return a class that lies wholly in one unit, if there is one."""
-    whole = np.flatnonzero(np.bincount(_tally(images, units).indices) == 1)
+    whole = np.flatnonzero(np.bincount(_contingency_table(images, units).indices) == 1)
     return int(whole[0]) if len(whole) else None
 
 
-def _tally(images: Images, units: Indices) -> csr_array:
+def _contingency_table(images: Images, units: Indices) -> csr_array:
     """Count the images of each class in each unit: (units, classes)."""
     return csr_array((np.ones(len(images), np.int64), (units, images.labels)))
 
 
-def _deal(tally: csr_array, shares: Sequence[float], seed: int) -> Indices:
+def _apportion(table: csr_array, shares: Sequence[float], seed: int) -> Indices:
     """Return each unit's part, by Sainte-Lague's rule of seats within every class."""
-    totals = tally.sum(0)
-    order = np.random.default_rng(seed).permutation(tally.shape[0])
+    totals = table.sum(0)
+    order = np.random.default_rng(seed).permutation(table.shape[0])
     # Units that could overfill a part go first, while small ones remain to even things out.
-    bulk = tally.multiply(1 / totals.clip(1)).max(1).toarray().ravel()
+    bulk = table.multiply(1 / totals.clip(1)).max(1).toarray().ravel()
     order = order[np.argsort(-bulk[order] * (bulk[order] > min(shares) / 2), kind="stable")]
 
-    starts, weights = tally.indptr.tolist(), (tally.data / totals[tally.indices]).tolist()
-    entries = list(zip(tally.indices.tolist(), tally.data.tolist(), weights, strict=True))
+    starts, weights = (
+        table.indptr.tolist(),
+        (table.data / totals[table.indices]).tolist(),
+    )
+    entries = list(zip(table.indices.tolist(), table.data.tolist(), weights, strict=True))
     counts, sizes = [[0] * len(totals) for _ in shares], [0] * len(shares)
     part = np.empty(len(order), np.int64)
     for unit in order.tolist():
@@ -143,19 +142,19 @@ def _deal(tally: csr_array, shares: Sequence[float], seed: int) -> Indices:
     return part
 
 
-def _spread(tally: csr_array, part: Indices, n_parts: int, needy: int | None = None) -> Indices:
+def _rebalance(table: csr_array, part: Indices, n_parts: int, needy: int | None = None) -> Indices:
     """Move a unit of each class that fell wholly in one part, unless that strands another class.
 
     The ``needy`` part gets every class even so.
     """
-    counts = (np.eye(n_parts, dtype=np.int64)[part].T @ tally).T  # (classes, parts)
-    sizes, by_class = tally.sum(1), tally.tocsc()
+    counts = (np.eye(n_parts, dtype=np.int64)[part].T @ table).T  # (classes, parts)
+    sizes, by_class = table.sum(1), table.tocsc()
     for label in np.flatnonzero(np.count_nonzero(counts, axis=1) == 1):
         holders = by_class.indices[by_class.indptr[label] : by_class.indptr[label + 1]]
         for unit in holders[np.argsort(sizes[holders], kind="stable")]:
             if np.count_nonzero(counts[label]) > 1:
                 break
-            moved, row = counts.copy(), tally[[unit]].toarray()[0]
+            moved, row = counts.copy(), table[[unit]].toarray()[0]
             target = (part[unit] + 1) % n_parts
             moved[:, part[unit]] -= row
             moved[:, target] += row

@@ -1,4 +1,5 @@
 import io
+import itertools
 import os
 import shutil
 import sys
@@ -126,9 +127,63 @@ def test_subfolders_of_a_class_belong_to_it(photos):
     assert train.labels.tolist() == [0, 0, 0, 1, 1]
 
 
-def test_two_levels_of_folders_are_refused_as_ambiguous(photos):
-    with pytest.raises(DataError, match=r"two levels.*anna/a/0\.png"):
-        read(photos(*classes("anna/"), *classes("ben/")))
+@pytest.mark.parametrize(
+    ("level", "expected"),
+    [("outer", "anna ben"), ("inner", "a b"), ("both", "anna/a anna/b ben/a ben/b")],
+)
+def test_two_levels_of_folders_need_the_option_that_the_refusal_names(photos, level, expected):
+    folder = photos(*classes("anna/"), *classes("ben/"))
+    with pytest.raises(DataError, match=rf"two levels.*anna/a/0\.png.*--class-level.*{level}"):
+        read(folder)
+    assert read(folder, class_level=level).train.classes == tuple(expected.split())
+
+
+def test_parts_inside_the_class_folders_are_parts(photos):
+    data = read(photos(*classes("a/", ["train", "test"]), *classes("b/", ["train", "test"])))
+    assert data.train.names.tolist() == classes(names=["a/train", "b/train"])
+    assert data.test.labels.tolist() == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "other", ["val", "Test", "test_images", "images", "unlabeled", "val/images"]
+)
+@pytest.mark.parametrize("train", ["", "train/"])
+def test_an_unlabelled_part_or_container_is_left_out_with_a_warning(photos, caplog, train, other):
+    data = read(photos(*classes(train), *classes(names=[other])))
+    assert (data.train.classes, len(data.train), data.test) == (("a", "b"), 4, None)
+    assert "Leaving out" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "names", [["train", "test"], ["pets_train", "pets_val"], ["train", "images"]]
+)
+def test_parts_without_labels_are_refused_and_never_taken_for_classes(photos, names):
+    with pytest.raises(DataError, match="no labels"):
+        read(photos(*classes(names=names)))
+
+
+@pytest.mark.parametrize("names", [("beaker", "test_tube"), ("invalid", "valid")])
+def test_a_class_may_sound_like_a_part(photos, names):
+    assert read(photos(*classes(names=names))).train.classes == names
+
+
+def test_links_between_class_folders_add_no_images_and_change_no_labels(photos):
+    folder = photos(*classes(names="abcdefghijkl"))
+    clean = read(folder).train.fingerprint()
+    for one, other in itertools.permutations("abcdefghijkl", 2):
+        (folder / one / other).symlink_to(folder / other)
+    (folder / "a" / "linked.png").symlink_to(folder / "b" / "0.png")
+    (folder / "0").symlink_to(folder / "c")
+    assert read(folder).train.fingerprint() == clean
+
+
+def test_parts_may_be_made_of_links_into_one_store(photos):
+    folder = photos(*(f"store/{at}.png" for at in range(8)))
+    for at, name in enumerate([*classes("train/"), *classes("test/")]):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).symlink_to(folder / "store" / f"{at}.png")
+    data = read(folder)
+    assert (data.train.names.tolist(), len(data.test)) == (classes("train/"), 4)
 
 
 def test_a_test_folder_inside_the_training_folder_is_not_trained_on(photos):

@@ -10,6 +10,7 @@ from optuna_swarm.data import DataError, ImageStyle, Preprocessing, read, read_u
 GLYPHS = ImageStyle(max_side=8, keep_aspect=True, binarize=True)
 INK = ImageStyle(max_side=8, keep_aspect=True, ink=True)
 STYLES = [ImageStyle(), GLYPHS, INK, ImageStyle(20, colour=False), ImageStyle(9, keep_aspect=True)]
+STYLES += [ImageStyle(8, keep_aspect=True, ink=True, crop=True), ImageStyle(20, crop=True)]
 
 
 def prepared(pictures, style):
@@ -148,3 +149,17 @@ def test_images_that_are_set_aside_have_no_say_in_the_preprocessing(noise):
 def test_a_set_past_the_size_limit_is_refused_before_it_is_decoded(noise):
     with pytest.raises(DataError, match=r"5,000 images .* limit of 4 GiB"):
         Preprocessing(1000, 1000, 1).apply([noise(2, 2, 1)] * 5000)
+
+
+@pytest.mark.parametrize(
+    ("style", "fingerprint"),
+    [
+        (ImageStyle(32, keep_aspect=True, ink=True), "18a9052112bf2164cdfce4d9ab9cfae5"),
+        (ImageStyle(56, colour=False), "19223511ad82aa28c27075932fa84336"),
+    ],
+)
+def test_the_first_releases_styles_and_splits_give_the_images_that_it_stored(style, fingerprint):
+    values = np.arange(40 * 30 * 3).reshape(40, 30, 3)
+    images = [(values**2 % (131 + 6 * at)).astype(np.uint8)[: 30 + at] for at in range(20)]
+    data = read((images, np.arange(20) % 2), style, test_share=0.2, siblings=False)
+    assert data.test.fingerprint() == fingerprint

@@ -1,9 +1,10 @@
+import string
 from pathlib import PurePosixPath
 
 import numpy as np
 import pytest
 
-from optuna_swarm.data import ImageStyle, digits, folds, random_split, read, split
+from optuna_swarm.data import Images, ImageStyle, digits, folds, random_split, read, split
 
 GLYPHS = ImageStyle(keep_aspect=True, binarize=True)
 slow = pytest.mark.slow
@@ -40,6 +41,17 @@ def test_sign_mnist_validation_is_not_answered_by_nearest_neighbour(shared):
     train = read(shared / "data" / "sign_mnist" / "sign_mnist_train.csv.gz").train
     assert nearest_neighbour_accuracy(*split(train, 0.15, seed=0)) < 0.9
     assert nearest_neighbour_accuracy(*random_split(train, 0.15, seed=0)) > 0.99
+
+
+@slow
+def test_a_roboflow_export_gives_its_letters_and_its_siblings_are_found_by_content(shared):
+    data = read(shared / "data" / "asl_letters")
+    assert data.train.classes == tuple(string.ascii_uppercase)
+    assert [len(part) for part in (data.train, data.validation, data.test)] == [1512, 144, 72]
+    originals = np.array([name.partition(".rf.")[0] for name in data.train.names])
+    unnamed = Images.from_arrays(data.train.pixels, data.train.labels)
+    rest, held = (originals[part.names.astype(int) - 1] for part in split(unnamed, 0.2))
+    assert np.isin(held, rest).mean() < 0.06
 
 
 def test_five_faces_a_person_split_evenly(shared):

@@ -14,12 +14,13 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from .errors import DataError, check_size
-from .files import File, Role, role_of, words
-from .images import row_names
-from .labels import Text, as_labels, listed
+from ..errors import DataError, check_size
+from ..images import row_names
+from ..labels import Text, as_labels, listed
+from ..pixels import as_stack
+from .files import File
 from .part import Part
-from .pixels import as_pixels
+from .roles import Role, role_of, words
 
 NAME = re.compile(r"(\.np[yz]|\.idx\d?|ubyte)$")
 
@@ -75,7 +76,7 @@ def read_arrays(files: Sequence[File]) -> list[Part]:
 def _pair(arrays: list[_Array], role: Role | None) -> Part:
     images = _only(arrays, "images")
     assert images is not None
-    pixels = as_pixels(images.values, str(images))
+    pixels = as_stack(images.values, str(images))
     count = len(pixels)
     labels = _only(arrays, "labels") or _only(arrays, "column")
     groups, class_names = _only(arrays, "groups"), _only(arrays, "class names")

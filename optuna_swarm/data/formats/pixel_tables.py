@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import DataError
-from .files import File, role_of, words
-from .images import row_names
-from .labels import Text
+from ..errors import DataError
+from ..images import row_names
+from ..labels import Text
+from ..pixels import MAX_VALUE, as_stack, compact, square_shape
+from .columns import LABEL_WORDS, NAME_WORDS
+from .files import File
+from .packed_tables import packed_column, read_packed_table
 from .part import Part
-from .pixels import as_pixels, square_shape
+from .roles import role_of, words
 from .sheets import Line, Sheet, open_sheet
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 
-_LABEL_WORDS = {"label", "labels", "class", "target", "category", "character", "letter", "digit"}
-_NAME_WORDS = {"id", "index", "file", "filename", "path", "image", "unnamed"}
 _CHUNK_CELLS = 2**20  # parsed at a time
 _CLEAR_LEAD = 0.2  # by which one end must be less like its neighbours to count as the label
 
@@ -32,34 +33,36 @@ class _Layout:
     pixels: list[int]
     labels: list[int]
     names: list[int]
+    highest: int  # past this, a value is a slip of the keyboard
 
 
 def is_pixel_table(file: File) -> bool:
     """Tell a table of pixels from a list of labels or a README that lies beside it."""
     try:
         with open_sheet(file) as sheet:
-            return any(sum(map(_is_number, sheet.cells(line))) >= 16 for _, line in sheet.head)
+            rows = [list(filter(_is_number, sheet.cells(line))) for _, line in sheet.head]
+            # A one-hot row is wide too, but holds only its mark and perhaps a number or two.
+            shaded = sum(sum(map(bool, map(_value, row))) > 3 for row in rows) > len(rows) / 10
+            return (shaded and max(map(len, rows)) >= 16) or packed_column(sheet) is not None
     except DataError:
         # A damaged set must be reported, not passed over; a stray note in Latin-1 is small.
         return file.size > 2**16 or bool(role_of(file.parts[-1]))
 
 
-def read_table(file: File) -> Part:
+def read_pixel_table(file: File) -> list[Part]:
     """Return the images of a CSV, with their labels if it has a column for them."""
+    with open_sheet(file) as sheet:
+        packed = packed_column(sheet)
+    if packed is not None:
+        return read_packed_table(file, packed)
     layout, values, text = _read_columns(file)
     labels = text[:, 0] if layout.labels else None
     if len(layout.labels) == 2:
-        values, labels = _choose_label(values, text[:, 0], text[:, 1], file)
+        values, labels = _choose_label(values, text[:, 0], text[:, 1], layout.highest, file)
     if values.dtype == np.uint8 and values.max() == 1:
         values = values.view(bool)  # black and white as 0 and 1
-    count = len(values)
-    return Part(
-        str(file),
-        as_pixels(values, str(file)),
-        text[:, -1] if layout.names else row_names(count),
-        labels,
-        role=role_of(*file.parts),
-    )
+    names = text[:, -1] if layout.names else row_names(len(values))
+    return [Part(str(file), as_stack(values, str(file)), names, labels, role=role_of(*file.parts))]
 
 
 def _read_columns(file: File) -> tuple[_Layout, NDArray[Any], Text]:
@@ -72,14 +75,18 @@ def _read_columns(file: File) -> tuple[_Layout, NDArray[Any], Text]:
         values, text = [], []
         while chunk := list(itertools.islice(rows, max(1, _CHUNK_CELLS // layout.width))):
             _check_widths(chunk, sheet, layout, file)
-            values.append(_numbers(chunk, sheet, layout.pixels, file))
+            values.append(_numbers(chunk, sheet, layout, file))
             text.append(_columns([line for _, line in chunk], sheet, layout.labels + layout.names))
     return layout, np.concatenate(values), np.char.strip(np.concatenate(text).astype(str))
 
 
+def _value(cell: str) -> float:
+    return float(cell.replace(",", "."))
+
+
 def _is_number(cell: str) -> bool:
     try:
-        float(cell.replace(",", "."))
+        _value(cell)
     except ValueError:
         return False
     return True
@@ -91,7 +98,7 @@ def _header(sheet: Sheet) -> list[str] | None:
     filled = [cell for cell in cells if cell]
     inner = filled[1:-1]
     counts = any(inner == [str(start + at) for at in range(len(inner))] for start in range(3))
-    if counts and (len(inner) > 8 or _LABEL_WORDS & set(words(" ".join(filled)))):
+    if counts and (len(inner) > 8 or LABEL_WORDS & set(words(" ".join(filled)))):
         return cells
     return cells if sum(map(_is_number, inner)) < len(inner) / 2 else None
 
@@ -104,10 +111,13 @@ def _layout(sheet: Sheet, header: list[str] | None, file: File) -> _Layout:
     width = len(header) if header else max(widths, key=widths.count)
     columns = sorted({at for row in rows for at, cell in enumerate(row[:width]) if cell})
     pixels, labels, names = _by_header(header, columns) if header else (columns, [], [])
+    inner = [[row[at] for at in pixels[1:-1] if at < len(row)] for row in rows]
+    deep = [any(_is_number(cell) and _value(cell) > 255 for cell in row) for row in inner]
+    highest = MAX_VALUE if sum(deep) > len(deep) / 2 else 255
     if square_shape(len(pixels)):
-        return _Layout(width, pixels, labels, names)
+        return _Layout(width, pixels, labels, names, highest)
     if not labels and square_shape(len(pixels) - 1):
-        return _Layout(width, pixels[1:-1], [pixels[0], pixels[-1]], names)
+        return _Layout(width, pixels[1:-1], [pixels[0], pixels[-1]], names, highest)
     raise DataError(
         f"{file} has {len(pixels)} filled columns of pixels, which make no square image "
         "(28x28 takes 784). Remove other columns, or give other shapes as an npz."
@@ -118,14 +128,14 @@ def _by_header(header: list[str], columns: list[int]) -> tuple[list[int], list[i
     """Return the pixel columns in the order of their numbers, the label column and the name's."""
     said = {at: set(words(header[at])) for at in columns}
     numbers = {at: re.findall(r"\d+", header[at]) for at in columns}
-    labels = [at for at in columns if said[at] & _LABEL_WORDS and not numbers[at]][:1]
+    labels = [at for at in columns if said[at] & LABEL_WORDS and not numbers[at]][:1]
     pixels = [at for at in columns if numbers[at] and said[at] != {"unnamed"}]
     if len(pixels) < len(columns) / 2:
         return [at for at in columns if at not in labels], labels, []
     if all(len(numbers[at]) == 1 for at in pixels):
         pixels.sort(key=lambda at: int(numbers[at][0]))
     others = sorted(set(columns) - {*pixels, *labels})
-    names = [at for at in others if said[at] & _NAME_WORDS or not header[at]]
+    names = [at for at in others if said[at] & NAME_WORDS or not header[at]]
     others = [at for at in others if at not in names]
     # In any language, the label is the one column left over.
     if not labels and len(others) == 1 and square_shape(len(pixels)):
@@ -163,56 +173,54 @@ def _columns(
     )
 
 
-def _numbers(chunk: list[Line], sheet: Sheet, columns: list[int], file: File) -> NDArray[Any]:
+def _numbers(chunk: list[Line], sheet: Sheet, layout: _Layout, file: File) -> NDArray[Any]:
     """Parse pixel columns, as bytes wherever they fit."""
     lines = [line if sheet.separator == "," else line.replace(",", ".") for _, line in chunk]
     dtype = np.float32 if any("." in line for line in lines) else np.int32  # twice as fast
     try:
-        values = _columns(lines, sheet, columns, dtype)
-        if values.min() > -0.25 and values.max() <= 255:
-            return _compact(values)
+        values = _columns(lines, sheet, layout.pixels, dtype)
+        if values.min() > -0.25 and values.max() <= layout.highest:
+            return compact(values)
     except ValueError:
         pass
     # Cell by cell, to say which one is at fault.
     rows = []
     for number, line in chunk:
         cells = sheet.cells(line)
-        rows.append([_pixel(cells[at], f"Line {number}, column {at + 1}", file) for at in columns])
-    return _compact(np.array(rows, np.float32))
+        places = {at: f"Line {number}, column {at + 1} of {file}" for at in layout.pixels}
+        rows.append([_pixel(cells[at], layout.highest, place) for at, place in places.items()])
+    return compact(np.array(rows, np.float32))
 
 
-def _pixel(cell: str, place: str, file: File) -> float:
-    if _is_number(cell) and -0.25 < (value := float(cell.replace(",", "."))) <= 255:
-        return value
+def _pixel(cell: str, highest: int, place: str) -> float:
+    if _is_number(cell) and -0.25 < _value(cell) <= highest:
+        return _value(cell)
     raise DataError(
-        f"{place} of {file} holds {cell!r}, not a pixel from 0 to 255. Mend or remove that row."
+        f"{place} holds {cell!r}, not a pixel from 0 to {highest}. Mend or remove that row."
     )
 
 
-def _compact(values: NDArray[Any]) -> NDArray[Any]:
-    as_bytes = values.clip(0).astype(np.uint8)
-    return as_bytes if (as_bytes == values).all() else values
-
-
 def _choose_label(
-    inner: NDArray[Any], first: Text, last: Text, file: File
+    inner: NDArray[Any], first: Text, last: Text, highest: int, file: File
 ) -> tuple[NDArray[Any], Text]:
     """Return (pixels, labels): the label is the end that looks less like the pixels beside it."""
-    lead = _strangeness(first, inner[:, :3]) - _strangeness(last, inner[:, -3:])
+    lead = _ks_distance(first, inner[:, :3]) - _ks_distance(last, inner[:, -3:])
     if abs(lead) < _CLEAR_LEAD:
         raise DataError(
             f"Cannot tell whether the first or the last column of {file} is the label. "
             "Add a header row that calls it 'label'."
         )
     labels, end = (first, last) if lead > 0 else (last, first)
-    pixels = [_pixel(cell, f"Image {at}", file) for at, cell in enumerate(end.tolist(), 1)]
-    column = _compact(np.array(pixels, np.float32))
+    pixels = [
+        _pixel(cell, highest, f"Image {at} of {file}") for at, cell in enumerate(end.tolist(), 1)
+    ]
+    column = compact(np.array(pixels, np.float32))
     return np.column_stack([inner, column] if lead > 0 else [column, inner]), labels
 
 
-def _strangeness(end: Text, neighbours: NDArray[Any]) -> float:
+def _ks_distance(end: Text, neighbours: NDArray[Any]) -> float:
     """Return the Kolmogorov-Smirnov distance of a column from its neighbours; 2 for text."""
-    numbers = [float(cell.replace(",", ".")) for cell in end.tolist() if _is_number(cell)]
+    numbers = [_value(cell) for cell in end.tolist() if _is_number(cell)]
     if len(numbers) < 0.9 * len(end):
         return 2.0
     one, other = np.sort(np.array(numbers, np.float32)), np.sort(neighbours, axis=None)

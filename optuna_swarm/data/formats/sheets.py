@@ -9,14 +9,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from .errors import DataError, check_size
+from ..errors import DataError, check_size
 from .files import File
 
 Line = tuple[int, str]
 """A line's number in its file, counted from 1, and its text."""
+Row = tuple[int, list[str]]
+"""A line's number, and its cells."""
 
 _SEPARATORS = ",;\t|"
-_HEAD = 30  # lines that decide the separator and where the table starts
+HEAD = 30  # lines that decide the separator and where the table starts
 _SAMPLE = 2**24  # characters after which the size of the whole, unpacked, can be foreseen
 _LONGEST_LINE = 2**24  # characters: a 1000x1000 colour image
 
@@ -33,21 +35,32 @@ class Sheet:
         """Split a line, dropping quotes and spaces around each cell."""
         return _cells(line, self.separator)
 
+    def rows(self, width: int) -> Iterator[Row]:
+        """Yield the cells of every line, cut or padded to ``width``."""
+        for number, line in self.lines:
+            yield number, (self.cells(line) + [""] * width)[:width]
+
+
+@contextmanager
+def open_text(file: File) -> Iterator[Iterator[Line]]:
+    """Yield the filled lines of a UTF-8 file, plain or gzipped."""
+    with file.open() as stream, io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
+        try:
+            yield _filled_lines(text, file)
+        except (UnicodeDecodeError, csv.Error) as error:
+            raise DataError(f"{file} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
+
 
 @contextmanager
 def open_sheet(file: File) -> Iterator[Sheet]:
-    """Yield the table in a UTF-8 file, plain or gzipped."""
-    with file.open() as stream, io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
-        try:
-            lines = _filled_lines(text, file)
-            head = list(itertools.islice(lines, _HEAD))
-            if not head:
-                raise DataError(f"{file} is empty.")
-            separator = _separator(head)
-            head = _below_titles(head, separator)
-            yield Sheet(separator, head, itertools.chain(head, lines))
-        except (UnicodeDecodeError, csv.Error) as error:
-            raise DataError(f"{file} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
+    """Yield the table in a text file."""
+    with open_text(file) as lines:
+        head = list(itertools.islice(lines, HEAD))
+        if not head:
+            raise DataError(f"{file} is empty.")
+        separator = _separator(head)
+        head = _below_titles(head, separator)
+        yield Sheet(separator, head, itertools.chain(head, lines))
 
 
 def _filled_lines(text: io.TextIOWrapper, file: File) -> Iterator[Line]:

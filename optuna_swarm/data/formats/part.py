@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from .files import Role
-from .labels import Text
-from .preprocessing import Pictures
+from ..labels import Text
+from ..pixels import RawImages
+from .roles import Role
 
 
 @dataclass(frozen=True)
@@ -12,7 +12,7 @@ class Part:
     """Images as one file or folder holds them, not yet prepared. ``origin`` names it in errors."""
 
     origin: str
-    pictures: Pictures
+    raw: RawImages
     names: Text
     labels: Text | None = None
     groups: Text | None = None

@@ -66,3 +66,15 @@ def test_a_huge_image_is_refused_from_its_header(photos, side):
     path.write_bytes(content)
     with pytest.raises(DataError, match=r"b/huge\.png has more than 150,000,000 pixels"):
         read(path.parents[1])
+
+
+def test_every_unreadable_image_of_every_part_is_listed_at_once(photos):
+    names = [
+        f"{part}/{label}/{at}.png" for part in ("train", "test") for label in "ab" for at in "12"
+    ]
+    folder = photos(*names)
+    for name in names[::3]:
+        (folder / name).write_text("Not found")
+    with pytest.raises(DataError, match="3 images cannot be read") as refusal:
+        read(folder)
+    assert [name for name in names if name in str(refusal.value)] == names[::3]

@@ -149,3 +149,31 @@ def test_a_table_that_unpacks_past_the_limit_is_refused_near_its_start(table):
     piece = gzip.compress(("0," * 10_000 + "0\n").encode() * 1000)
     with pytest.raises(DataError, match=r"set.csv.gz would take \d+\.\d GiB"):
         read(table(piece * 300, "set.csv.gz"))
+
+
+def packed(pattern, header):
+    usage = ["Training"] * 6 + ["PublicTest"] * 4 + ["PrivateTest"] * 2
+    rows = zip(BARE, usage, strict=True)
+    return header + "".join(pattern.format(row[0], " ".join(row[1:]), use) for row, use in rows)
+
+
+def test_fer2013s_usage_column_gives_its_three_parts(table):
+    data = read(table(packed("{},{},{}\n", "emotion,pixels,Usage\n")).parent)
+    np.testing.assert_array_equal(data.train.pixels, PIXELS[:6].reshape(6, 4, 4, 1))
+    assert data.validation.names.tolist() == ["7", "8", "9", "10"]
+    assert data.test.labels.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "header"), [("{},{}\n", ""), ('"[{1}]";{0}\n', "Faces\npixels;emotion\n")]
+)
+def test_pixels_in_one_cell_read_as_pixels_in_columns_do(table, pattern, header):
+    expected = read(table(FORMS["clean"])).train.fingerprint()
+    assert read(table(packed(pattern, header))).train.fingerprint() == expected
+
+
+def test_a_short_cell_of_pixels_is_named(table):
+    with pytest.raises(
+        DataError, match=r"Line 2 of set\.csv has 3 pixels where the others have 16"
+    ):
+        read(table(packed("{},{}\n", "").replace("\n", "\n0,1 2 3\n", 1)))
