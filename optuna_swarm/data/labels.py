@@ -31,7 +31,7 @@ def label_text(label: object) -> str:
     text = label.decode(errors="replace") if isinstance(label, bytes) else str(label)
     text = unicodedata.normalize("NFC", text.strip())
     # A whole number that passed through a float: pandas writes 3.0, np.savetxt 3.000e+00.
-    if re.fullmatch(r"-?\d+\.0+|-?\d\.\d+e\+\d\d", text) and float(text).is_integer():
+    if re.fullmatch(r"-?\d+\.0+|-?\d(\.\d+)?[eE]\+\d\d", text) and float(text).is_integer():
         return str(int(float(text)))
     return text
 

@@ -39,6 +39,7 @@ TABLES = {
     "names before numbers": lines("{stem}.png,{dog},{label},640", "file,class_id,class_name,width"),
     "one-hot": lines("{stem}.png, {cat}, {dog}", "filename, cat, dog"),
     "one-hot floats": lines("{stem},{cat}.0,{dog}.0", "image,cat,dog"),
+    "one-hot, totals": lines("{stem},{cat},{dog}", "image,cat,dog\n-,n,n") + "Total,2,2",
     "boxes": lines("{stem}.png\t{label}\t0\t3\t8\t8"),
 }
 
@@ -159,6 +160,7 @@ def test_a_list_of_files_can_be_predicted(photos):
             TABLES["one-hot"].replace("0, 1", "1, 1", 1),
             "Line 3 of a.csv marks .* cat, dog",
         ),
+        ("a.csv", TABLES["one-hot"].replace("0, 1", "0, ?", 1), r"Line 3 of a.csv holds '\?'"),
         ("a.csv", TABLES["plain"] + "001.png,dog", "001.png is labelled both 'cat' and 'dog'"),
         ("a.csv", lines("{stem},{label},x{at}", "id,kind,pose"), "'label'"),
         ("a.csv", TABLES["plain"].replace("00", "other"), "a.csv names image files"),

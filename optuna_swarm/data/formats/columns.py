@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 from ..errors import DataError
 from ..labels import label_text, listed
 from .roles import CONTAINERS, Role, is_role, role_of, words
 
-LABEL_WORDS = {"label", "labels", "class", "target", "category", "character", "letter", "digit"}
+LABEL_WORDS = {"label", "labels", "class", "target", "category"}
+LABEL_WORDS |= {"character", "letter", "digit", "emotion"}
 NAME_WORDS = {"id", "index", "file", "filename", "path", "image", "unnamed"}
 
 _SPLIT_WORDS = {"split", "set", "subset", "usage", "partition", "part", "phase", "dataset"}
@@ -34,12 +36,12 @@ class LabelColumns:
     @classmethod
     def find(cls, header: Sequence[str], rows: Sequence[Sequence[str]], images: int) -> Self:
         """Look among the filled columns other than ``images``, the one that gives the image."""
-        cells = {at: {label_text(row[at]) for row in rows} for at in range(len(header))}
+        cells = {at: set(map(label_text, {row[at] for row in rows})) for at in range(len(header))}
         said = {at: set(words(header[at])) for at in cells}
         others = [at for at in cells if at != images and cells[at] != {""}]
         split = next((at for at in others if _is_split(said[at], cells[at])), None)
         others = [at for at in others if at != split]
-        flags = [at for at in others if header[at] and all(c.lower() in _FLAGS for c in cells[at])]
+        flags = [at for at in others if header[at] and _mostly_flags([row[at] for row in rows])]
         named = [at for at in others if said[at] & LABEL_WORDS]
         if _is_one_hot(flags, rows) and set(named) <= set(flags):
             return cls(header, flags, split, certain=True)
@@ -56,7 +58,10 @@ class LabelColumns:
         """Return a row's label, or an empty string. ``place`` names the row in errors."""
         if len(self.labels) == 1:
             return label_text(row[self.labels[0]])
-        marked = [self.header[at] for at in self.labels if _is_set(row[at])]
+        flags = {at: _flag(row[at]) for at in self.labels}
+        if odd := [row[at] for at, flag in flags.items() if flag is None]:
+            raise DataError(f"{place} holds {odd[0]!r} where a class is marked by 0 or 1.")
+        marked = [self.header[at] for at, flag in flags.items() if flag]
         if len(marked) > 1:
             raise DataError(f"{place} marks the classes {listed(marked)}. Keep one for an image.")
         return label_text(marked[0]) if marked and marked[0].lower() not in CONTAINERS else ""
@@ -74,12 +79,17 @@ def _is_split(said: set[str], cells: set[str]) -> bool:
     return any(roles) if said & _SPLIT_WORDS else all(roles) and not said & LABEL_WORDS
 
 
-def _is_set(cell: str) -> bool:
-    return cell != "0" and _FLAGS[label_text(cell).lower()]
+@lru_cache(maxsize=64)
+def _flag(cell: str) -> bool | None:
+    return _FLAGS.get(label_text(cell).lower())
+
+
+def _mostly_flags(cells: list[str]) -> bool:
+    return sum(_flag(cell) is not None for cell in cells) > 0.7 * len(cells)
 
 
 def _is_one_hot(columns: list[int], rows: Sequence[Sequence[str]]) -> bool:
-    marks = [sum(_is_set(row[at]) for at in columns) for row in rows]
+    marks = [sum(bool(_flag(row[at])) for at in columns) for row in rows]
     return len(columns) > 1 and marks.count(1) > len(rows) / 2
 
 

@@ -134,12 +134,14 @@ def read_label_table(file: File, index: ImageIndex) -> LabelTable | None:
     first = next(at for at, (_, row) in enumerate(table) if index.find(row[images], file))
     header, start = [""] * len(table[0][1]), 0
     for at, (_, row) in enumerate(table[: min(first, HEAD)]):
-        if not re.search(r"[\d./]", row[images]) and not (start and _is_header(header)):
+        if not re.search(r"[\d./]", row[images]) and not _is_header(header):
             header, start = row, at + 1
     if _NOT_LABELS & set(words(" ".join(header))) and len(header) < 6:
         return None
     table = [(line, row) for line, row in table[start:] if row != header]
-    columns = LabelColumns.find(header, [row for _, row in table], images)
+    # Rows of totals or units name no image, and say nothing about the columns.
+    found = [row for _, row in table if index.find(row[images], file)]
+    columns = LabelColumns.find(header, found, images)
     return LabelTable(file, table, images, columns, index)
 
 
@@ -149,7 +151,9 @@ def names_files(rows: Sequence[Sequence[str]]) -> bool:
 
 
 def _is_header(row: Sequence[str]) -> bool:
-    return all(row) and bool((LABEL_WORDS | NAME_WORDS) & set(words(" ".join(row))))
+    return any(
+        set(words(cell)) <= LABEL_WORDS | NAME_WORDS | {"name"} for cell in row if words(cell)
+    )
 
 
 def _image_column(table: list[Row], file: File, index: ImageIndex) -> int | None:

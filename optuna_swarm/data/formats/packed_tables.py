@@ -18,8 +18,8 @@ _PACKED = re.compile(r"\[?\s*(?:[\d.]+[\s,]+){15}")  # the start of an image of 
 
 def packed_column(sheet: Sheet) -> int | None:
     """Return the column whose cells each hold a whole image, if there is one."""
-    cells = sheet.cells(sheet.head[-1][1])
-    return next((at for at, cell in enumerate(cells) if _PACKED.match(cell)), None)
+    rows = (sheet.cells(line) for _, line in sheet.head)
+    return next((at for row in rows for at, cell in enumerate(row) if _PACKED.match(cell)), None)
 
 
 def read_packed_table(file: File, column: int) -> list[Part]:

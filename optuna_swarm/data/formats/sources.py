@@ -139,7 +139,7 @@ def _refuse_lists(tables: list[File]) -> None:
     for file in tables:
         with open_sheet(file) as sheet:
             rows = [sheet.cells(line) for _, line in sheet.head]
-        if label_tables.names_files(rows) or len(rows[-1]) < 4:
+        if label_tables.names_files(rows) or (len(rows) > 1 and max(map(len, rows)) < 4):
             raise DataError(
                 f"{file} names image files rather than holding pixels, but none of them lies in "
                 "its folder or below. Give the folder that holds both the table and the images."
