@@ -6,20 +6,22 @@ Each row is `search` with nothing but a timeout, and is tested once. ORL has no 
 so its rows average five. --rehearse tests on a part of the training images instead.
 """
 
+import contextlib
 import time
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Annotated, Any, NamedTuple
+from unittest import mock
 
 import torch
 import typer
 
-from optuna_swarm.data import read
+from optuna_swarm.data import Images, read
 from optuna_swarm.nets import tune_process
-from optuna_swarm.search import search
-from optuna_swarm.search.recipes import RECIPES
-from optuna_swarm.search.results import wilson
+from optuna_swarm.search import RECIPES, search
+from optuna_swarm.search.scores import wilson
 
 from .rows import markdown, real_data, remembered
 
@@ -34,6 +36,8 @@ class Task(NamedTuple):
 
 
 TASKS = {
+    "asl": Task("ASL letters, `pretrained`", "pretrained", "asl_letters", 0.94),
+    "asl-cnn": Task("ASL letters, `sign-cnn`", "sign-cnn", "asl_letters", 0.94),
     "sign": Task("Sign MNIST", "sign-cnn", "sign_mnist", 0.998),
     "bangla": Task("CMATERdb Bangla", "indic-cnn", "cmaterdb_bangla_numerals", 0.995),
     "devanagari": Task("CMATERdb Devanagari", "indic-cnn", "cmaterdb_devanagari_numerals", 0.985),
@@ -47,11 +51,26 @@ TASKS = {
 def timed_search(recipe: str, name: str, rehearse: bool, **options: Any) -> dict[str, Any]:
     """Search the real set `name`, and return the result with its "seconds"."""
     data: Any = real_data(name)
+    start = time.time()
+    if name == "asl_letters":  # its 72 test images are too few, so its validation part joins them
+        data = read(data, RECIPES[recipe].style)
+        data = replace(data, test=Images.concatenate([data.validation, data.test]), validation=None)
+    if "timeout" in options:
+        options["timeout"] -= time.time() - start
     if rehearse:
         data = read(data, RECIPES[recipe].style).train
         options["seed"] = options.get("seed", 0) + 1000  # other splits than the published rows'
-    start = time.time()
     return search(recipe, data, **options).to_json() | {"seconds": time.time() - start}
+
+
+def cpu_clock() -> contextlib.AbstractContextManager[Any]:
+    """Let time pass only while this process computes. It suits one worker with one thread."""
+    offset = time.time() - time.process_time()
+
+    def now() -> float:
+        return offset + time.process_time()
+
+    return mock.patch("time.time", now)
 
 
 def with_interval(accuracy: float, images: int) -> str:
@@ -81,9 +100,11 @@ def main(
     splits: int = 5,
     workers: int = 2,
     rehearse: bool = False,
+    cpu_time: Annotated[bool, typer.Option(help="One core, timed by its CPU time.")] = False,
     out: Path = Path("runs/heldout"),
 ) -> None:
-    tune_process(torch.get_num_threads())
+    tune_process(1 if cpu_time else torch.get_num_threads())
+    workers, clock = (1, cpu_clock) if cpu_time else (workers, contextlib.nullcontext)
     rows = []
     for name in only or TASKS:
         task, results = TASKS[name], []
@@ -93,7 +114,8 @@ def main(
             options = {"seed": seed, "test_share": task.test_share, "workers": workers}
             options |= {"out": folder, "timeout": 60 * task.minutes * scale / len(seeds)}
             measure = partial(timed_search, task.recipe, task.data, rehearse, **options)
-            results.append(remembered(folder / "row.json", measure))
+            with clock():
+                results.append(remembered(folder / "row.json", measure))
         rows.append(row(task, results))
     print(markdown(rows))
 

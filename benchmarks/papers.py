@@ -3,7 +3,6 @@
     python -m benchmarks.papers [--only sign] [--scale 0.5]
 
 --scale shortens each search to that share of its generations (of its time, for QPSO-CNN).
-NSGA-II on the conditional space stands in for the modular paper's hierarchical GA.
 --rehearse leaves the official test images out.
 """
 
@@ -26,12 +25,13 @@ from .rows import markdown, remembered
 Rows = Iterator[dict[str, Any]]
 
 SIGN = {"sign-cnn": ("PSO-CNN-I", "99.53%"), "sign-cnn-layerwise": ("PSO-CNN-II", "99.48%")}
-MODULAR = {  # the published mean by sampler and cap on the training share
+MODULAR = {  # the published mean by sampler and training share
     "gwo": {0.5: "98.50%", 0.8: "100%"},
     "firefly": {0.5: "98.30%", 0.8: "100%"},
     "tpe": {},
     "nsga2": {},
 }
+TITLES = {"nsga2": "NSGA-II, standing in for the paper's hierarchical GA"}
 QPSO_MINUTES = 45
 # The particles, and generations, that fit those minutes on two cores. The paper has 30.
 QPSO_SIDES = {"devanagari": 30, "bangla": 20}
@@ -42,6 +42,7 @@ class Bench:
     scale: float
     sign_images: int | None
     runs: int
+    samplers: list[str]
     workers: int
     rehearse: bool
     out: Path
@@ -70,21 +71,23 @@ class Bench:
             yield {"Search": f"QPSO-CNN, {script.title()}, {side} x {side}"} | _single(result)
 
     def modular(self) -> Rows:
-        for cap in (0.5, 0.8):
-            for sampler, published in MODULAR.items():
-                results = [self._modular_run(sampler, cap, seed) for seed in range(self.runs)]
-                title = f"{sampler}, at most {cap * 10:g} training images"
-                yield {"Search": title, "Published mean": published.get(cap, "")} | _runs(results)
+        for share in (0.5, 0.8):
+            for sampler in self.samplers:
+                published = MODULAR[sampler]
+                results = [self._modular_run(sampler, share, seed) for seed in range(self.runs)]
+                title = f"{TITLES.get(sampler, sampler)}, {share * 10:g} training images"
+                yield {"Search": title, "Published mean": published.get(share, "")} | _runs(results)
 
-    def _modular_run(self, sampler: str, cap: float, seed: int) -> dict[str, Any]:
+    def _modular_run(self, sampler: str, share: float, seed: int) -> dict[str, Any]:
         options = {
             "sampler": sampler,
             "seed": seed,
             "trials": 10 * self.generations(30),
-            "ranges": {"training_share": (0.2, cap)},
-            "folds": 5 if sampler == "gwo" else None,
+            "ranges": {"training_share": (share, share)},
+            # The paper's folds divide a person's five training images, and so train on four.
+            "folds": 5 if (sampler, share) == ("gwo", 0.5) else None,
         }
-        return self.search(f"{sampler}-{cap}-seed{seed}", "modular", "orl_faces", **options)
+        return self.search(f"{sampler}-{share}-seed{seed}", "modular", "orl_faces", **options)
 
 
 def _single(result: dict[str, Any]) -> dict[str, Any]:
@@ -129,12 +132,13 @@ def main(
     scale: float = 1.0,
     sign_images: Annotated[int | None, typer.Option(help="Most images a sign trial uses.")] = None,
     runs: Annotated[int, typer.Option(help="Of each modular search.")] = 5,
+    sampler: Annotated[list[str] | None, typer.Option(help=", ".join(MODULAR))] = None,
     workers: int = 2,
     rehearse: bool = False,
     out: Path = Path("runs/papers"),
 ) -> None:
     tune_process(torch.get_num_threads())
-    bench = Bench(scale, sign_images, runs, workers, rehearse, out)
+    bench = Bench(scale, sign_images, runs, sampler or [*MODULAR], workers, rehearse, out)
     tables = {"sign": bench.sign, "modular": bench.modular, "indic": bench.indic}
     print("\n\n".join(markdown(list(tables[name]())) for name in only or tables))
 

@@ -33,14 +33,14 @@ from optuna.trial import FrozenTrial, TrialState
 from optuna_swarm import EarlyStopping
 from optuna_swarm.data import Images, read
 from optuna_swarm.nets import SignCNN, tune_process
-from optuna_swarm.search import Options, search
-from optuna_swarm.search.protocols import divide, validation_pairs
+from optuna_swarm.search import Options, Recipe, search
 
 from .rows import markdown, real_data, remembered
 from .stock import stock_fit
 
 Curve = list[tuple[float, float]]  # (CPU seconds so far, accuracy) after each trial
 EPOCHS = 4
+RECIPE = Recipe(SignCNN, sampler="pso")  # the paper's four parameters, which the stock code has too
 # Nets of nearly one cost, so that both sides of the workers row do equal work.
 ALIKE = ["n_layers=3:3", "filters=57:64", "kernel_size=5:5", "batch_size=48:80"]
 
@@ -60,9 +60,10 @@ def timer(curve: Curve) -> Callable[[optuna.Study, FrozenTrial], None]:
 
 
 def stock_search(seed: int, images: int, trials: int) -> Curve:
-    options = Options("sign-cnn", training_images(), seed=seed)
+    options = Options(RECIPE, training_images(), seed=seed)
     note = timer(curve := [])
-    [(train, validation)] = validation_pairs(options, divide(options), images)
+    data = RECIPE.protocol.read(options, RECIPE.style)
+    [(train, validation)] = RECIPE.protocol.validation(data, images, seed, options).fixed
 
     def objective(trial: optuna.Trial) -> float:
         net = SignCNN.from_trial(trial, train)
@@ -83,7 +84,7 @@ def our_search(seed: int, images: int, trials: int, target: float) -> Curve:
     budget = {"trials": trials, "epochs": EPOCHS, "trial_images": images, "final": False}
     with tempfile.TemporaryDirectory() as out:
         callbacks = [timer(curve), EarlyStopping(target=target)]
-        search("sign-cnn", data, seed=seed, out=out, callbacks=callbacks, progress=False, **budget)
+        search(RECIPE, data, seed=seed, out=out, callbacks=callbacks, progress=False, **budget)
     return curve
 
 

@@ -1,8 +1,13 @@
+import codecs
+import contextlib
 import csv
+import errno
 import io
 import json
+import os
 import shlex
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
@@ -51,7 +56,7 @@ def load_study(folder):
     return optuna.load_study(study_name=None, storage=f"sqlite:///{folder}/study.db")
 
 
-def test_search_predict_and_report_work_together(run, signs, tmp_path):
+def test_search_predict_evaluate_and_report_work_together(run, signs, tmp_path, monkeypatch):
     status, printed = run(f"search sign-cnn signs --trials 2 --final-epochs 30 {QUICK}")
     out = tmp_path / "runs/sign-cnn-signs"
     assert status == 0
@@ -67,6 +72,18 @@ def test_search_predict_and_report_work_together(run, signs, tmp_path):
     assert sorted(row["label"] for row in rows) == ["'=right"] * 5 + ["বাম"] * 5
     assert all(row["label"] in row["image"] or "=right" in row["image"] for row in rows)
 
+    assert run(f"predict {out} signs/Test --top 2 --out answers.csv") == (0, "")
+    assert (tmp_path / "answers.csv").read_bytes().startswith(codecs.BOM_UTF8 + b"image,label,")
+    assert len((tmp_path / "answers.csv").read_bytes().splitlines()) == 1 + 2 * 10
+
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", stream := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+        run(f"evaluate {out} signs")
+        stream.flush()
+    scores = stream.buffer.getvalue().decode()
+    assert "100.00% on 10 images" in scores
+    assert "100.00%  বাম" in scores
+
     assert run(f"report {out} --out shared.html") == (0, "shared.html\n")
     assert "optuna-swarm search sign-cnn signs" in (tmp_path / "shared.html").read_text("utf-8")
 
@@ -74,6 +91,7 @@ def test_search_predict_and_report_work_together(run, signs, tmp_path):
     assert run(repeat) == (0, printed)
 
 
+@pytest.mark.slow
 def test_compare_prints_a_table_and_writes_a_report(run, signs, tmp_path):
     status, printed = run(f"compare sign-cnn signs --sampler gwo --seeds 1 --trials 2 {QUICK}")
     assert status == 0
@@ -84,7 +102,9 @@ def test_compare_prints_a_table_and_writes_a_report(run, signs, tmp_path):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("search resnet signs", "recipe='resnet' is unknown. Choose from sign-cnn, "),
+        ("search resnet signs", "recipe='resnet' is unknown. Choose from pretrained, "),
+        ("search sign-cnn signs --sampler bees", "sampler='bees' is unknown. Choose from pso, "),
+        ("compare sign-cnn signs --sampler bees", "sampler='bees' is unknown."),
         ("search sign-cnn nowhere", "nowhere"),
         ("search sign-cnn signs --range filters=8", "is not NAME=LOW:HIGH"),
         ("search sign-cnn signs --range depth=1:2", "no range named 'depth'"),
@@ -134,26 +154,79 @@ def test_load_says_which_extra_it_needs():
     assert ended.stderr.endswith("load needs the nets extra: pip install 'optuna-swarm[nets]'\n")
 
 
+def test_a_full_disk_is_explained(run, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("optuna_swarm.search.run.run", fail)
+    assert run("search sign-cnn signs")[0].startswith("Error: the disk is full. Free some space")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, file names are always Unicode")
+def test_a_folder_whose_name_is_not_utf8_is_searched(run, signs, tmp_path):
+    (tmp_path / "signs").rename(name := os.fsdecode(b"caf\xe9"))
+    assert run(f"search sign-cnn {name} --out {name}-run --trials 1 {QUICK}")[0] == 0
+    assert json.loads((tmp_path / f"{name}-run/result.json").read_bytes())["test_images"] == 10
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGKILL])
-def test_the_same_command_finishes_a_stopped_search(blow, run, signs, tmp_path):
-    line = f"search sign-cnn signs --out run --pruner none {QUICK} --epochs 100 --final-epochs 1"
+def test_two_commands_that_start_together_share_one_search(signs, tmp_path):
+    line = [*COMMAND, *shlex.split(f"search sign-cnn signs --out run --trials 3 {QUICK}")]
+    both = [subprocess.Popen(line, cwd=tmp_path, stdout=subprocess.PIPE) for _ in range(2)]
+    first, second = (process.communicate()[0] for process in both)
+
+    assert [process.returncode for process in both] == [0, 0]
+    assert first == second
+    assert not (tmp_path / "run/earlier").exists()
+
+
+STALLING = """
+import os, pathlib, time
+from optuna_swarm.nets import SignCNN
+from optuna_swarm.search import Recipe
+
+class Stalling(SignCNN):
+    fits = 0
+
+    def on_train_start(self):
+        Stalling.fits += 1
+        while Stalling.fits == 2 and "STALL" in os.environ:
+            print("stalled", flush=True)
+            time.sleep(0.1)
+
+RECIPE = Recipe(Stalling)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends POSIX signals")
+@pytest.mark.parametrize("blow", ["SIGINT", "SIGKILL"])
+def test_the_same_command_finishes_a_stopped_search(blow, run, signs, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    (tmp_path / "stalling.py").write_text(STALLING)
+    line = f"search stalling:RECIPE signs --out run --trials 3 --pruner none {QUICK}"
     process = subprocess.Popen(
         [*COMMAND, *shlex.split(line)],
+        env=os.environ | {"STALL": "1"},
+        stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    next(news for news in process.stderr if "leads" in news)
+    assert process.stdout.readline() == "stalled\n"
+    with contextlib.closing(sqlite3.connect(tmp_path / "run/study.db")) as database:
+        while database.execute("SELECT COUNT(*) FROM trial_heartbeats").fetchone() < (2,):
+            time.sleep(0.01)
+        process.send_signal(getattr(signal, blow))
+        assert "Traceback" not in process.communicate()[1]
+        with database:  # rather than wait until the killed trial is missed
+            database.execute("UPDATE trial_heartbeats SET heartbeat = '2000-01-01 00:00:00'")
     study = load_study(tmp_path / "run")
-    while not any(t.intermediate_values for t in study.get_trials(states=[TrialState.RUNNING])):
-        time.sleep(0.01)
-    process.send_signal(blow)
-    assert "Traceback" not in process.communicate()[1]
-    kept = study.get_trials(states=[TrialState.COMPLETE])
+    [kept] = study.get_trials(states=[TrialState.COMPLETE])
 
-    assert run(f"{line} --trials {len(kept) + 1}")[0] == 0
-    assert study.get_trials(states=[TrialState.COMPLETE])[:-1] == kept
+    assert run(line)[0] == 0
+    first, _, _ = study.get_trials(states=[TrialState.COMPLETE])
+    assert first == kept
     assert not study.get_trials(states=[TrialState.RUNNING, TrialState.WAITING])
 
 

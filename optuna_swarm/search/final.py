@@ -1,147 +1,124 @@
-"""Train the winner in full, test it once, and save it."""
+"""The last stage of a search: train the winner in full, calibrate it, and test it once."""
 
-import io
-import math
 import time
-import timeit
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-import numpy as np
 from optuna.trial import FixedTrial, FrozenTrial
 
-from ..analysis import attrs
-from ..data import Images, folds
-from ..nets import Classifier, ModularNet, fit, predict
-from ..nets.modular import accuracies
-from .budget import clock_sets_epochs, final_epochs, share_of
-from .folder import MODEL, TESTED, Folder, write_atomically
-from .model import Model, write_csv
-from .objective import Objective, OwnerOnlyObjective
-from .options import Options
+from ..data import Dataset, Images, folds
+from ..nets import Calibration, Classifier, predict
+from .model import Model
+from .objective import Objective
 from .progress import Display
-from .protocols import Division, sample
-from .results import judge, nearest_neighbour
+from .protocols import FinalImages, sample
+from .results import score_fields
+from .scores import Scores, misread, nearest_neighbour
+from .text import EXCEL_UTF8, csv_text
 
-TIMED_IMAGES = 256
-BASELINE_IMAGES = 2000  # the most test images that nearest neighbour is scored on
-BASELINE_PAIRS_A_SECOND = 500_000  # of timeout; comparing them takes about 1% of it
+POOR = 0.9  # a balanced accuracy below which the recipe's advice is given
+CALIBRATION_WORK = 400  # calibrating takes about as long as testing on this many images
+TIMED_VALUES = 2**18  # of the images that the speed of scoring is measured on
 
 
-@dataclass(frozen=True)
+@dataclass
 class Final:
-    """The last stage of a run, for the ``winner`` that ``objective`` found."""
+    """Trains and tests the ``winner`` that ``objective`` found, in ``n_folds`` too if given."""
 
-    options: Options
-    images: Division
     objective: Objective
+    data: Dataset
     winner: FrozenTrial
+    n_folds: int | None
     display: Display
 
-    def basis(self) -> dict[str, Any]:
-        """All that could make this stage end differently in a later run of the same study."""
-        asked = {name: getattr(self.options, name) for name in ("final_epochs", "folds", "timeout")}
-        test = self.images.test.fingerprint() if self.images.test else None
-        return asked | {"trial": self.winner.number, "params": self.winner.params, "test": test}
+    def train(self) -> tuple[Model, dict[str, Any]]:
+        """Return the winner's model, and the fields of `Result` that describe its training."""
+        images, net, calibration = self._images, self._new_net(), None
+        later = 1 + (self.n_folds or 0)
+        if images.trains_twice and images.calibration:
+            self._fit(net, images.calibration[0], "a net for calibration", later + 1)
+            calibration = Calibration.fit(net, *images.calibration, device=self.objective.device)
+        hurried = self._fit(net, images.train, "the winner", later)
+        if calibration:
+            calibration = calibration.moved_to(net, images.train, device=self.objective.device)
+        elif images.calibration:
+            calibration = Calibration.fit(net, *images.calibration, device=self.objective.device)
+        model = Model(net, images.train.classes, self.data.preprocessing, calibration)
+        return model, {"final_epochs": self._epochs, "hurried": hurried}
 
-    def run(self, folder: Folder) -> dict[str, Any]:
-        """Write the model and its answers, and return the fields of `Result` that follow."""
-        replay = FixedTrial(self.winner.params, self.winner.number)
-        train, test = self.images.train, self.images.test
-        if isinstance(self.objective, OwnerOnlyObjective):
-            train, test = self.objective.divide(replay)
-        assert test is not None
-        baseline = self._baseline(train, test)
-        net = self.objective.build(replay)
-        end = self._training_ends(net, test)
-        epochs, first_end = self._epochs(end), share_of(end, 1 + (self.options.folds or 0))
-        hurried = self._train(net, train, epochs, "the winner", first_end)
-        chances = predict(net, test.pixels, self.options.device)
-        folder.set_results_aside()
-        Model(net, train.classes, self.images.preprocessing).save(folder.path / MODEL)
-        write_atomically(folder.path / TESTED, _answers(test, chances))
-        return judge(test, chances.argmax(axis=1)) | {
-            "baseline": baseline,
-            **self._owner_only(net, test),
-            "cross_validation": self._cross_validate(net, epochs, end),
-            "final_epochs": epochs,
-            "hurried": hurried,
-            "basis": self.basis(),
+    def test(self, model: Model) -> tuple[dict[str, Any], bytes]:
+        """Return the fields of `Result` that describe the model's scores, and test.csv."""
+        test, recipe = self._images.test, self.objective.recipe
+        probabilities = model.probabilities(test.pixels, self.objective.device)
+        guesses = probabilities.argmax(axis=1)
+        scores = Scores.of(test, guesses)
+        fields = score_fields(scores) | model.net.extra_scores(probabilities, test.labels)
+        fields |= {
+            "misread": misread(test, guesses),
+            "baseline": self._baseline,
+            "cross_validation": self._cross_validate(self.n_folds) if self.n_folds else None,
+            "test_copies": self._images.test_copies,
+            "threshold": model.threshold,
+            "advice": recipe.advice if scores.balanced_accuracy < POOR else None,
         }
+        labels, answers = ([test.classes[at] for at in row] for row in (test.labels, guesses))
+        rows = zip(test.names, labels, answers, probabilities.max(axis=1), strict=True)
+        table = csv_text(["image", "label", "predicted", "confidence"], rows)
+        return fields, table.encode(EXCEL_UTF8)
 
-    def _baseline(self, train: Images, test: Images) -> dict[str, Any]:
-        affordable = (self.options.timeout or math.inf) * BASELINE_PAIRS_A_SECOND / len(train)
-        count = int(min(BASELINE_IMAGES, max(100, affordable)))
-        return nearest_neighbour(train, sample(test, count, seed=0))
+    @cached_property
+    def _images(self) -> FinalImages:
+        objective = self.objective
+        protocol = objective.recipe.protocol
+        return protocol.final_images(self.data, objective.validation, self._replay, objective.seed)
 
     @property
-    def _least_seconds(self) -> float:
-        """Better late than worthless: the winner always trains for as long as its trial did."""
-        return self.winner.user_attrs.get(attrs.SECONDS, 0.0)
+    def _replay(self) -> FixedTrial:
+        return FixedTrial(self.winner.params, self.winner.number)
 
-    def _training_ends(self, net: Classifier, test: Images) -> float:
-        """The `time.time()` that leaves enough to test and to close, as timed on a few images."""
-        clock, few = self.objective.clock, test.pixels[:TIMED_IMAGES]
-        if math.isinf(clock.end):
-            return math.inf
-        timings = timeit.repeat(lambda: predict(net, few, self.options.device), number=1, repeat=2)
-        return clock.end - clock.closing - 1.2 * min(timings) * len(test) / len(few)
+    def _new_net(self) -> Classifier:
+        return self.objective.build(self._replay)
 
-    def _epochs(self, end: float) -> int:
-        """Augmentation grows with the epochs, so do not promise many more than the clock allows."""
-        clock, options = self.objective.clock, self.options
-        planned = final_epochs(options, len(self.images.train), self.objective.epochs)
-        if not clock_sets_epochs(options):
-            return planned
-        needed = clock.seconds_for(clock.final_work, self.winner) / options.workers
-        left = max(end - time.time(), self._least_seconds)
-        return min(planned, math.ceil(1.2 * planned * left / needed)) if needed else planned
+    @cached_property
+    def _baseline(self) -> dict[str, Any]:
+        train, test = self._images.train, self._images.test
+        count = self.objective.schedule.baseline_images(train.pixels.size)
+        return nearest_neighbour(train, sample(test, count, seed=0))
 
-    def _train(
-        self, net: Classifier, images: Images, epochs: int, what: str, deadline: float | None
-    ) -> bool:
-        """Train from fresh weights. True if the deadline shortened the schedule."""
-        clock, options = self.objective.clock, self.options
-        expected = clock.seconds_for(epochs * len(images), self.winner)
-        if deadline is not None:
-            deadline = max(deadline, time.time() + self._least_seconds)
-            expected = min(expected, deadline - time.time())
-        with self.display.waiting(f"Training {what} to epoch {epochs}", expected):
-            fit(
-                net,
-                images,
-                epochs=epochs,
-                device=options.device,
-                deadline=deadline,
-                seed=options.seed,
-            )
-        return deadline is not None and time.time() >= deadline
+    @cached_property
+    def _end(self) -> float:
+        """When all training must end. The baseline comes first, as its time is hard to foresee."""
+        images, net, _ = self._images, self._new_net(), self._baseline
+        few = images.test.pixels[: TIMED_VALUES // images.test.pixels[0].size + 1]
+        scored = len(images.test) + (CALIBRATION_WORK if images.calibration else 0)
+        return self.objective.schedule.training_ends(
+            lambda: predict(net, few, self.objective.device), scored / len(few)
+        )
 
-    def _cross_validate(
-        self, net: Classifier, epochs: int, end: float
-    ) -> dict[str, list[float]] | None:
-        if not (count := self.options.folds):
-            return None
-        scores: dict[str, list[float]] = {}
-        for done, (train, held) in enumerate(
-            folds(self.images.train, count, seed=self.options.seed)
-        ):
-            self._train(
-                net, train, epochs, f"fold {done + 1} of {count}", share_of(end, count - done)
-            )
-            right = predict(net, held.pixels, self.options.device).argmax(axis=1) == held.labels
-            for kind, score in {"accuracy": right.mean(), **self._owner_only(net, held)}.items():
-                scores.setdefault(kind, []).append(float(score))
-        return scores
+    @cached_property
+    def _epochs(self) -> int:
+        work = len(self._images.train) * ((self.n_folds or 1) + self._images.trains_twice)
+        return self.objective.schedule.winner_epochs(self.winner, self._end, work)
 
-    def _owner_only(self, net: Classifier, images: Images) -> dict[str, float]:
-        if isinstance(net, ModularNet) and self.options.paper:
-            return {"owner_only_accuracy": accuracies(net, images, self.options.device).owner_only}
-        return {}
+    def _fit(self, net: Classifier, images: Images, what: str, share_with: int) -> bool:
+        """Train from fresh weights. True if the deadline shortened the training."""
+        schedule, epochs = self.objective.schedule, self._epochs
+        deadline = schedule.winner_deadline(self.winner, self._end, share_with)
+        expected = schedule.seconds_for(epochs * len(images), self.winner)
+        seconds = min(expected, deadline - time.time())
+        with self.display.waiting(f"Training {what} to epoch {epochs}", seconds):
+            self.objective.fit(net, images, epochs=epochs, deadline=deadline)
+        return time.time() >= deadline
 
-
-def _answers(test: Images, chances: np.ndarray) -> bytes:
-    classes, text = np.array(test.classes), io.StringIO()
-    columns = test.names, classes[test.labels], classes[chances.argmax(1)], chances.max(1)
-    write_csv(text, ["image", "label", "predicted", "confidence"], zip(*columns, strict=True))
-    return text.getvalue().encode()
+    def _cross_validate(self, count: int) -> dict[str, list[float]]:
+        """Fold the images that the winner trained on, as the modular paper does."""
+        net, results = self._new_net(), dict[str, list[float]]()
+        pairs = folds(self._images.train, count, seed=self.objective.seed)
+        for done, (train, held) in enumerate(pairs):
+            self._fit(net, train, f"fold {done + 1} of {count}", count - done)
+            probabilities = predict(net, held.pixels, self.objective.device)
+            scores = {"accuracy": Scores.of(held, probabilities.argmax(axis=1)).accuracy}
+            for kind, score in (scores | net.extra_scores(probabilities, held.labels)).items():
+                results.setdefault(kind, []).append(score)
+        return results

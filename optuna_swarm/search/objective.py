@@ -1,64 +1,79 @@
 """One trial: plan a net, skip or recall it if possible, otherwise train and score it."""
 
 import hashlib
+import inspect
 import json
+import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import fmean
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import optuna
 import torch
 from optuna.trial import BaseTrial, FrozenTrial, TrialState
 
 from ..analysis import attrs
-from ..analysis.runs import quiet_optuna
-from ..data import Images
-from ..nets import Classifier, Fit, LayerwiseSignCNN, fit
-from ..nets.base import Ranges
-from ..nets.modular import accuracies, suggest_split
-from .budget import Clock, share_of
-from .job import leader
-from .options import Options
-from .protocols import Division, Pair, validation_pairs
-from .recipes import RECIPES, Recipe
+from ..analysis.logs import quiet_optuna
+from ..data import Dataset, Images
+from ..nets import Classifier, Fit, choose_device, fit
+from .options import NetOptions
+from .recipe import Recipe
+from .schedule import Effort, Schedule, leader, share_of, was_hurried
+from .validation import Validation
 
 NET = "net"  # user attr: a digest that two trials share if they would train the same net
-TRIAL_ERRORS = (FloatingPointError, MemoryError, torch.OutOfMemoryError)
+OVER_CAP = "over_cap"  # user attr of a skipped trial: how many times the cap its net would be
+TRIAL_ERRORS = (FloatingPointError, MemoryError)
 
 
 @dataclass(frozen=True)
 class Objective:
-    """The function that a study maximises. It holds no test images unless a paper used them.
-
-    ``images`` is what a net is built for, and ``pairs`` what it is trained and scored on.
-    """
+    """The function that a study maximises. It holds no test images unless a paper used them."""
 
     recipe: Recipe
-    protocol: str
-    images: Images
-    pairs: Sequence[Pair]
+    validation: Validation
+    net_arguments: Mapping[str, Any]
     epochs: int
-    ranges: Ranges | None
     max_operations: float
+    mirror: bool
     device: str
     seed: int
-    clock: Clock = field(default_factory=Clock)
+    schedule: Schedule = field(default_factory=Schedule)
+
+    @classmethod
+    def prepare(
+        cls, recipe: Recipe, data: Dataset, effort: Effort, options: NetOptions, seed: int
+    ) -> Self:
+        """Split the images, and plan one net, so that bad options are refused before any trial."""
+        choose_device(options.device)
+        objective = cls(
+            recipe,
+            recipe.protocol.validation(data, effort.trial_images, seed, options),
+            recipe.net_arguments(options, seed),
+            effort.epochs,
+            options.max_operations or recipe.max_operations,
+            options.mirror,
+            options.device,
+            seed,
+        )
+        with quiet_optuna():
+            trial = optuna.create_study(sampler=optuna.samplers.RandomSampler(0)).ask()
+        _check_saveable(objective.plan(trial))
+        return objective
 
     def __call__(self, trial: optuna.Trial) -> float:
-        plan = self.plan(trial)
-        trial.set_user_attr(attrs.ARCHITECTURE, plan.describe())
-        trial.set_user_attr(attrs.SIZE, plan.size)
-        trial.set_user_attr(attrs.OPERATIONS, plan.operations)
-        earlier = trial.study.get_trials(deepcopy=False)
-        self._skip_if_too_large(trial, plan, self.clock.max_operations(earlier))
-        if twin := self._twin(trial, plan, earlier):
+        plan, earlier = self.plan(trial), trial.study.get_trials(deepcopy=False)
+        facts = {attrs.ARCHITECTURE: plan.describe(), attrs.SIZE: plan.size}
+        _note(trial, facts | {attrs.OPERATIONS: plan.operations} | plan.trial_attrs())
+        self._skip_if_too_large(trial, plan, self.schedule.max_operations(earlier))
+        if self.validation.repeatable and (twin := _find_twin(trial, plan, earlier)):
             return _recall(trial, twin)
-        deadline = self.clock.search_ends(earlier)
-        value = self._value(trial, plan, self._train(trial, deadline))
-        if time.time() > deadline - 1:
-            # A net that the clock hurried may lose through no fault of its own: that is no result.
+        deadline = self.schedule.search_ends(earlier)
+        value = plan.objective(self._score(trial, deadline), self.validation.sizes[1])
+        if was_hurried(deadline):
+            # A hurried net may lose through no fault of its own, and that is no result.
             trial.set_user_attr(NET, None)
             if (best := leader(earlier)) and value < best.values[0]:
                 raise optuna.TrialPruned("The search ran out of time.")
@@ -67,119 +82,92 @@ class Objective:
     @property
     def work(self) -> int:
         """The images that a whole trial trains on, counting each epoch's anew."""
-        return self.epochs * (sum(len(train) for train, _ in self.pairs) or len(self.images))
+        return self.epochs * self.validation.sizes[0]
 
     def plan(self, trial: BaseTrial) -> Classifier:
-        return self.recipe.net.plan(trial, self.images, **self._net_options())
+        return self.recipe.net.plan(trial, self.validation.images, **self.net_arguments)
 
     def build(self, trial: BaseTrial) -> Classifier:
-        with torch.random.fork_rng(devices=[]):  # `fit` draws the weights that count
-            return self.recipe.net.from_trial(trial, self.images, **self._net_options())
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(self.seed)
+            return self.recipe.net.from_trial(trial, self.validation.images, **self.net_arguments)
 
-    def _net_options(self) -> dict[str, Any]:
-        options: dict[str, Any] = {"protocol": self.protocol, "ranges": self.ranges}
-        return options | {"seed": self.seed} if self.recipe.modular else options
+    def fit(
+        self,
+        net: Classifier,
+        *images: Images,
+        epochs: int,
+        deadline: float,
+        share_with: int = 1,
+        trial: optuna.Trial | None = None,
+    ) -> Fit:
+        """Train from fresh weights, in an equal share of the time that is left."""
+        return fit(
+            net,
+            *images,
+            epochs=epochs,
+            trial=trial,
+            deadline=None if math.isinf(deadline) else share_of(deadline, share_with),
+            device=self.device,
+            seed=self.seed,
+            mirror=self.mirror,
+            metric=self.recipe.protocol.metric,
+        )
 
     def _skip_if_too_large(self, trial: optuna.Trial, plan: Classifier, timely: float) -> None:
         cap = min(self.max_operations, timely)
-        if load := max(plan.operations / cap, plan.size / self.recipe.max_size):
+        load = max(plan.operations / cap, plan.size / self.recipe.max_size)
+        # A constraint would free the trial's place in the total, and add generations to a paper's.
+        if load and not self.recipe.protocol.fixed_schedule:
             trial.set_constraint("cost", load - 1)
-            if load > 1:
-                raise optuna.TrialPruned(f"Skipped: the net is {load:.1f} times the cap.")
+        if load > 1:
+            trial.set_user_attr(OVER_CAP, load)
+            raise optuna.TrialPruned(f"Skipped: the net is {load:.1f} times the cap.")
 
-    def _twin(
-        self, trial: optuna.Trial, plan: Classifier, earlier: Sequence[FrozenTrial]
-    ) -> FrozenTrial | None:
-        """Find a finished trial of this very net: many points of a space decode to one."""
-        digest = hashlib.sha256(json.dumps(dict(plan.hparams)).encode()).hexdigest()[:12]
-        trial.set_user_attr(NET, digest)
-        judged = (t for t in earlier if t.state in (TrialState.COMPLETE, TrialState.PRUNED))
-        return next((t for t in judged if t.user_attrs.get(NET) == digest), None)
-
-    def _train(self, trial: optuna.Trial, deadline: float) -> float:
-        start = time.perf_counter()
+    def _score(self, trial: optuna.Trial, deadline: float) -> float:
+        start, metric = time.time(), self.recipe.protocol.metric
+        fitter = partial(self.fit, epochs=self.epochs, deadline=deadline)
         try:
-            accuracy, curves = self._score(trial, self.build(trial), deadline)
-        except RuntimeError as error:
-            if "can't allocate memory" in str(error):  # PyTorch has no class for this on a CPU
-                raise MemoryError(str(error)) from error
-            raise
+            scores = self.validation.score(trial, self.build(trial), fitter, metric)
         finally:
-            trial.set_user_attr(attrs.SECONDS, round(time.perf_counter() - start, 3))
-        trial.set_user_attr(attrs.ACCURACY, accuracy)
-        trial.set_user_attr(attrs.CURVES, curves)
-        return accuracy
-
-    def _score(self, trial: optuna.Trial, net: Classifier, deadline: float) -> tuple[float, Any]:
-        """The pruner hears of each epoch where there is one pair, and else of each pair."""
-        if len(self.pairs) == 1:
-            outcome = self._fit(net, *self.pairs[0], trial=trial, deadline=share_of(deadline, 1))
-            return outcome.accuracy, outcome.curves
-        scores, sizes = [], [len(scored) for _, scored in self.pairs]
-        for step, pair in enumerate(self.pairs, start=1):
-            outcome = self._fit(net, *pair, deadline=share_of(deadline, len(sizes) - step + 1))
-            scores.append(outcome.accuracy)
-            trial.report(fmean(scores, sizes[:step]), step)
-            if step < len(sizes) and trial.should_prune():
-                raise optuna.TrialPruned(f"Pruned after fold {step}.")
-        return fmean(scores, sizes), outcome.curves
-
-    def _fit(self, net: Classifier, *images: Images, **settings: Any) -> Fit:
-        return fit(net, *images, epochs=self.epochs, device=self.device, seed=self.seed, **settings)
-
-    def _value(self, trial: optuna.Trial, plan: Classifier, accuracy: float) -> float:
-        """Accuracy first. Ties go to the smaller net, by a margin that is far below one image."""
-        images = sum(len(scored) for _, scored in self.pairs)
-        if isinstance(plan, LayerwiseSignCNN):
-            trial.set_user_attr(attrs.AIC, plan.aic)
-            return plan.objective(accuracy, images)
-        if self.protocol == "paper":
-            return accuracy
-        return accuracy - 1e-4 / images * plan.operations / (plan.operations + 1e8)
+            trial.set_user_attr(attrs.SECONDS, round(time.time() - start, 3))
+        _note(trial, scores)
+        return scores[metric]
 
 
-class OwnerOnlyObjective(Objective):
-    """The modular paper's: each trial divides the images anew, and is scored owner-only."""
-
-    def divide(self, trial: BaseTrial) -> Pair:
-        return suggest_split(trial, self.images, ranges=self.ranges, seed=self.seed)
-
-    def _twin(self, *_: Any) -> None:
-        return None
-
-    def _score(self, trial: optuna.Trial, net: Any, deadline: float) -> tuple[float, Any]:
-        train, test = self.divide(trial)
-        outcome = self._fit(net, train, deadline=share_of(deadline, 1))
-        scores = accuracies(net, test, self.device)
-        trial.set_user_attr("all_modules_accuracy", scores.all_modules)
-        return scores.owner_only, outcome.curves
+def _check_saveable(plan: Classifier) -> None:
+    """A model file holds a net's arguments as JSON, which had better be found out now."""
+    try:
+        if not plan.hparams:
+            raise TypeError("it has no hparams")
+        inspect.signature(type(plan)).bind(**json.loads(json.dumps(dict(plan.hparams))))
+    except TypeError as error:
+        raise ValueError(
+            f"{type(plan).__name__} could not be saved: {error}. Its __init__ must take only "
+            "numbers, strings, lists and dicts, and call self.save_hyperparameters()."
+        ) from error
 
 
-def make_objective(options: Options, images: Division, epochs: int, limit: int) -> Objective:
-    """Return the objective whose trials train for ``epochs`` on at most ``limit`` images."""
-    recipe = RECIPES[options.recipe]
-    pairs = validation_pairs(options, images, limit)
-    objective = (Objective if pairs else OwnerOnlyObjective)(
-        recipe,
-        options.protocol,
-        pairs[0][0] if pairs else images.train,
-        pairs,
-        epochs,
-        options.ranges,
-        options.max_operations or recipe.max_operations,
-        options.device,
-        options.seed,
-    )
-    # A rehearsal, so that a range which does not suit the protocol is refused before any trial.
-    with quiet_optuna():
-        objective.plan(optuna.create_study(sampler=optuna.samplers.RandomSampler(0)).ask())
-    return objective
+def _note(trial: optuna.Trial, facts: Mapping[str, Any]) -> None:
+    for name, value in facts.items():
+        trial.set_user_attr(name, value)
+
+
+def _find_twin(
+    trial: optuna.Trial, plan: Classifier, earlier: Sequence[FrozenTrial]
+) -> FrozenTrial | None:
+    """Find a finished trial of this very net: many points of a space decode to one."""
+    settings = json.dumps([dict(plan.hparams), plan.batch_size, repr(plan.config)])
+    digest = hashlib.sha256(settings.encode()).hexdigest()[:12]
+    trial.set_user_attr(NET, digest)
+    judged = (t for t in earlier if t.state in (TrialState.COMPLETE, TrialState.PRUNED))
+    return next((t for t in judged if t.user_attrs.get(NET) == digest), None)
 
 
 def _recall(trial: optuna.Trial, twin: FrozenTrial) -> float:
+    own = {*trial.user_attrs, attrs.SECONDS}
+    _note(trial, {k: v for k, v in twin.user_attrs.items() if k not in own})
     trial.set_user_attr("same_as", twin.number)
-    for name in {attrs.ACCURACY, attrs.CURVES, attrs.AIC} & twin.user_attrs.keys():
-        trial.set_user_attr(name, twin.user_attrs[name])
     for step, value in twin.intermediate_values.items():
         trial.report(value, step)
     if twin.state == TrialState.PRUNED:

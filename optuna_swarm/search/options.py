@@ -1,32 +1,25 @@
-"""A search's settings, checked before any image is read."""
+"""A search's settings, in groups, so that each part of a search takes only what it needs."""
 
 import math
-import shlex
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import optuna
-from optuna import pruners, samplers
+from optuna import Study
+from optuna.pruners import BasePruner
+from optuna.samplers import BaseSampler
+from optuna.trial import FrozenTrial
 
-from ..samplers import SAMPLERS
-from .storage import parse_url, without_password
+from ..workers import parse_url, without_password
+from .shell import shell_command
 
-RECIPE_NAMES = ("sign-cnn", "sign-cnn-layerwise", "indic-cnn", "modular")
-STOCK_SAMPLERS: dict[str, Callable[..., samplers.BaseSampler]] = {
-    "tpe": samplers.TPESampler,
-    "random": samplers.RandomSampler,
-    "nsga2": samplers.NSGAIISampler,
-}
-PRUNERS: dict[str, Callable[[], pruners.BasePruner]] = {
-    "halving": lambda: pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=2),
-    "median": lambda: pruners.MedianPruner(n_startup_trials=2),
-    "hyperband": pruners.HyperbandPruner,
-    "none": pruners.NopPruner,
-}
+if TYPE_CHECKING:
+    from ..data import ClassLevel
+    from .recipe import Recipe
+
 _LEAST = {
     "trials": 1,
     "epochs": 1,
@@ -39,78 +32,124 @@ _LEAST = {
 }
 
 
-@dataclass(frozen=True, repr=False)
-class Options:
-    """What `search` takes. None leaves a choice to the recipe, the protocol and the images.
+@dataclass(frozen=True, kw_only=True, repr=False)
+class DataOptions:
+    """The images, and how they are split.
 
     Attributes:
-        recipe: "sign-cnn", "sign-cnn-layerwise", "indic-cnn" or "modular".
-        data: A path, a named set, an `Images`, or ``(pixels, labels)``.
+        data: A path, a named set, a `Dataset`, an `Images`, or ``(pixels, labels)``.
         test: Test images, given like ``data``. Without any, some of ``data`` are held out.
         test_share: How many to hold out: 0.2, or 0.3 for the sign recipes' paper protocol.
         groups: Each image's signer or writer, whom no split divides.
-        protocol: "heldout" searches on validation images; "paper" follows the publication.
-        sampler: An Optuna sampler, or "pso", "qpso", "gwo", "qbpso", "firefly", "tpe", "random"
-            or "nsga2". By default the one of the recipe's paper.
-        population_size: Members of a swarm, or of NSGA-II.
-        pruner: An Optuna pruner, or "halving", "median", "hyperband" or "none".
-        trials: The study's total, earlier runs included.
-        timeout: Seconds for the whole run, final training included.
-        epochs, trial_images: How long a trial trains, and on at most how many images.
-        final_epochs: How long the winner trains.
-        ranges: ``{name: (low, high)}`` in place of a parameter's default range.
-        max_operations: Multiply-adds an image, above which a net is skipped untrained.
-        stop_at_zero_error: Whether the modular paper's protocol stops as the paper does.
-        folds: Also cross-validate the winner, in this many folds.
-        final: False runs trials only, as extra machines should.
-        device: "auto", "cpu", "cuda" or "cuda:N".
-        storage: A database URL. By default ``study.db`` in ``out``.
-        study: The study's name.
-        workers: Processes on this machine.
-        dask: A Dask scheduler's address, whose workers then run the trials.
+        class_level: Which of two levels of folders is the class: "outer", "inner" or "both".
         seed: Decides the splits, the sampler's draws and the weights.
-        out: The folder for results. By default ``runs/RECIPE-DATA``.
-        callbacks: More Optuna callbacks, such as `EarlyStopping`.
-        progress: Whether to show progress on standard error.
     """
 
-    recipe: str
-    data: Any
+    data: Any = field(kw_only=False)
     test: Any = None
     test_share: float | None = None
     groups: Any = None
-    protocol: str = "heldout"
-    sampler: str | samplers.BaseSampler | None = None
+    class_level: "ClassLevel | None" = None
+    seed: int = 0
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class NetOptions:
+    """Which nets are tried, and how they train.
+
+    Attributes:
+        recipe: A `Recipe`, a built-in one's name, or "my_file:RECIPE".
+        ranges: ``{name: (low, high)}`` in place of a parameter's default range.
+        max_operations: Multiply-adds an image, above which a net is skipped untrained.
+        backbone: For "pretrained": a Hugging Face image model's name or folder.
+        mirror: Also train on mirror images, where left and right mean the same.
+        device: "auto", "cpu", "mps", "cuda" or "cuda:N".
+    """
+
+    recipe: "str | Recipe" = field(kw_only=False)
+    ranges: Mapping[str, tuple[float, float]] | None = None
+    max_operations: float | None = None
+    backbone: str | Path | None = None
+    mirror: bool = False
+    device: str = "auto"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class SamplerOptions:
+    """What proposes trials, and what stops them.
+
+    Attributes:
+        sampler: An Optuna sampler, or "pso", "qpso", "gwo", "qbpso", "firefly", "tpe", "random"
+            or "nsga2".
+        population_size: Members of a swarm, or of NSGA-II.
+        pruner: An Optuna pruner, or "curve", "halving", "median", "hyperband" or "none".
+        callbacks: More Optuna callbacks, such as `EarlyStopping`.
+    """
+
+    sampler: str | BaseSampler | None = None
     population_size: int | None = None
-    pruner: str | pruners.BasePruner | None = None
+    pruner: str | BasePruner | None = None
+    callbacks: Sequence[Callable[[Study, FrozenTrial], None]] = ()
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Budget:
+    """How much work is done.
+
+    Attributes:
+        trials: The study's total, earlier runs included. Raise it to extend a finished search.
+        timeout: Seconds for the whole run, final training included.
+        epochs, trial_images: How long a trial trains, and on at most how many images.
+        final_epochs: How long the winner trains.
+        stop_at_zero_error: Whether the modular paper's protocol stops as the paper does.
+        folds: Also cross-validate the winner, in this many folds.
+        final: False runs trials only, as extra machines should.
+        workers: Processes on this machine.
+    """
+
     trials: int | None = None
     timeout: float | None = None
     epochs: int | None = None
     trial_images: int | None = None
     final_epochs: int | None = None
-    ranges: Mapping[str, tuple[float, float]] | None = None
-    max_operations: float | None = None
     stop_at_zero_error: bool = True
     folds: int | None = None
     final: bool = True
-    device: str = "auto"
+    workers: int = 1
+    started: float = field(default_factory=lambda: time.time(), init=False)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class StorageOptions:
+    """Where the study and its results are kept.
+
+    Attributes:
+        out: The folder for results. By default ``runs/RECIPE-DATA``.
+        storage: A database URL. By default ``study.db`` in ``out``.
+        study: The study's name.
+    """
+
+    out: str | Path | None = None
     storage: str | None = None
     study: str | None = None
-    workers: int = 1
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Options(StorageOptions, Budget, SamplerOptions, DataOptions, NetOptions):
+    """All that `search` takes; the base classes describe most of it. None leaves the choice to us.
+
+    Attributes:
+        protocol: "heldout" searches on validation images; "paper" follows the publication.
+        dask: A Dask scheduler's address, whose workers then run the trials.
+        progress: Whether to show progress on standard error.
+    """
+
+    protocol: str = "heldout"
     dask: str | None = None
-    seed: int = 0
-    out: str | Path | None = None
-    callbacks: Sequence[Callable[[optuna.Study, optuna.trial.FrozenTrial], None]] = ()
     progress: bool = True
-    started: float = field(default_factory=time.time, init=False)
 
     def __post_init__(self) -> None:
-        check_choice("recipe", self.recipe, RECIPE_NAMES)
         check_choice("protocol", self.protocol, ("heldout", "paper"))
-        if not isinstance(self.sampler, samplers.BaseSampler | None):
-            check_choice("sampler", self.sampler, [*SAMPLERS, *STOCK_SAMPLERS])
-        if not isinstance(self.pruner, pruners.BasePruner | None):
-            check_choice("pruner", self.pruner, PRUNERS)
         for name, least in _LEAST.items():
             value = getattr(self, name)
             if isinstance(value, np.integer):  # JSON, and so a study, takes no NumPy numbers
@@ -127,40 +166,30 @@ class Options:
         if self.storage:
             parse_url(self.storage)
 
-    @property
-    def paper(self) -> bool:
-        return self.protocol == "paper"
-
-    @property
-    def title(self) -> str:
-        """The default name of the study and its folder, such as "sign-cnn-mnist"."""
-        source = Path(self.data).resolve().name if isinstance(self.data, str | Path) else "images"
-        return "-".join([self.recipe, source.partition(".")[0], *["paper"] * self.paper])
-
-    def command(self, verb: str = "search") -> str | None:
+    def command(self, verb: str = "search", *more: str) -> str | None:
         """The shell command that repeats the run, without passwords; None if it takes Python."""
-        words = ["optuna-swarm", verb]
+        if not (isinstance(self.recipe, str) and isinstance(self.data, str | Path)):
+            return None
+        words = ["optuna-swarm", verb, self.recipe, str(self.data)]
         for option in fields(self):
             value, flag = getattr(self, option.name), "--" + option.name.replace("_", "-")
-            if not option.init or option.name == "progress" or _is_default(value, option.default):
+            unsaid = option.name in ("recipe", "data", "progress", "started")
+            # The types first, since arrays do not compare to a bool.
+            if unsaid or (type(value) is type(option.default) and value == option.default):
                 continue
             if option.name == "ranges":
                 words += [f"--range={name}={low}:{high}" for name, (low, high) in value.items()]
             elif option.name == "storage":
                 words += [flag, without_password(parse_url(value))]
-            elif value is False:
-                words.append(f"--no-{flag[2:]}")
+            elif isinstance(value, bool):
+                words.append(flag if value else f"--no-{flag[2:]}")
             elif isinstance(value, str | Path | int | float):
-                words += [str(value)] if option.default is MISSING else [flag, str(value)]
+                words += [flag, str(value)]
             else:
                 return None
-        return shlex.join(words)
+        return shell_command(*words, *more)
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if value not in choices:
         raise ValueError(f"{name}={value!r} is unknown. Choose from {', '.join(choices)}.")
-
-
-def _is_default(value: object, default: object) -> bool:
-    return type(value) is type(default) and value == default  # arrays do not compare to a bool

@@ -10,7 +10,9 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
 from ..analysis import attrs
-from .job import ERROR, Job, Watcher, has_outcome, leader
+from ..workers import ERROR, Job, Watcher, has_outcome
+from .schedule import leader
+from .text import printable
 
 
 class Display:
@@ -19,8 +21,9 @@ class Display:
     def __init__(self, visible: bool) -> None:
         self._console = Console(stderr=True, quiet=not visible, markup=False, highlight=False)
 
-    def say(self, text: str) -> None:
-        self._console.print(text, soft_wrap=True, emoji=False)
+    def say(self, text: str | None) -> None:
+        if text:
+            self._console.print(printable(text), soft_wrap=True, emoji=False)
 
     @contextlib.contextmanager
     def searching(self, job: Job) -> Iterator[Watcher]:
@@ -28,7 +31,7 @@ class Display:
         with self._live(
             "Searching", BarColumn(), MofNCompleteColumn(), "{task.description}"
         ) as bar:
-            task, told = bar.add_task("", total=job.trials), set[int]()
+            task, told = bar.add_task("", total=job.n_trials), set[int]()
             start: list[float] = []  # the time, and the trials that earlier runs had done
 
             def watch(trials: Sequence[FrozenTrial]) -> None:
@@ -39,10 +42,12 @@ class Display:
                     if trial.number not in told and (trial is best or ERROR in trial.user_attrs):
                         told.add(trial.number)
                         self.say(_news(trial))
-                text = f"best {best.user_attrs[attrs.ACCURACY]:.2%}" if best else ""
+                text = f"best {best.value:.2%}" if best else ""
                 if len(done) > start[1]:
                     pace = (time.time() - start[0]) / (len(done) - start[1])
-                    left = min(pace * (job.trials - len(done)), job.deadline(trials) - time.time())
+                    left = min(
+                        pace * (job.n_trials - len(done)), job.deadline(trials) - time.time()
+                    )
                     text += f", {_span(left)} left"
                 bar.update(task, completed=len(done), description=text)
 
@@ -70,9 +75,7 @@ def _news(trial: FrozenTrial) -> str:
     notes = trial.user_attrs
     if ERROR in notes:
         return f"Trial {trial.number} failed. {notes[ERROR]}"
-    return (
-        f"Trial {trial.number} leads with {notes[attrs.ACCURACY]:.2%}: {notes[attrs.ARCHITECTURE]}"
-    )
+    return f"Trial {trial.number} leads with {trial.value:.2%}: {notes[attrs.ARCHITECTURE]}"
 
 
 def _span(seconds: float) -> timedelta:

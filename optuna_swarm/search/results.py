@@ -1,37 +1,40 @@
-"""What a search found, and how the test images are scored."""
+"""What a search found: the content of result.json."""
 
-import base64
-import io
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
-from scipy.stats import binomtest
 
-from ..data import Images
+from .scores import Scores, accuracy_text, table_text
 
-FORMAT = 1
-MISREAD_SHOWN = 24
+FORMAT = 2
+DENSE_CLASSES = 100  # above these, the confusion matrix is stored by its cells alone
+POOR_RECALL = 0.5
+# What grows with the classes or holds images. A MySQL attr has room for 65,535 bytes.
+_LARGE = ("classes", "recall", "confusion", "confusion_cells", "misread")
 
 
 @dataclass(frozen=True)
 class Result:
-    """The content of ``result.json``. Accuracies are fractions; intervals are Wilson's, at 95%.
+    """A search's winner and its scores. Accuracies are fractions; intervals are Wilson's, at 95%.
 
     Attributes:
         trial, trials: The winner's number, and how many trials ran to an outcome.
         validation_accuracy: The winner's score in the search, before its full training.
+        validation_balanced_accuracy: The same as a mean of the classes' recalls, by which the
+            default protocol ranks trials.
+        note: What a reader of a paper protocol's figures should know.
         test_accuracy: The saved model's. None, like all after it, if ``final`` was False.
+        balanced_accuracy, recall: On the test images: the mean recall, and each class's.
+        test_copies: How many images were left out of training as copies of test images.
         baseline: Nearest neighbour's ``accuracy`` and ``interval`` on that many test ``images``.
         owner_only_accuracy: The modular paper's score on the test images.
         cross_validation: Under each kind of accuracy, its value in each fold.
         hurried: Whether the timeout shortened the final training.
-        confusion: Counts of test images: a row for each true class, a column for each answer.
-        note: What a reader of a paper protocol's figures should know.
-        basis: What the final training depended on. While that stays, it is not repeated.
+        threshold: The confidence below which ``predict --reject`` gives no label.
+        advice: What to try, if the result is poor.
+        confusion_cells: `confusion`'s counts that are not 0, each [true, predicted, images].
+        basis: What the model and its scores depend on. While that stays, neither is made again.
     """
 
     recipe: str
@@ -45,107 +48,95 @@ class Result:
     architecture: str
     size: int
     validation_accuracy: float
+    validation_balanced_accuracy: float | None = None
     note: str | None = None
     test_accuracy: float | None = None
     test_interval: list[float] | None = None
     test_images: int | None = None
+    balanced_accuracy: float | None = None
+    test_copies: int | None = None
     baseline: dict[str, Any] | None = None
     owner_only_accuracy: float | None = None
     cross_validation: dict[str, list[float]] | None = None
     final_epochs: int | None = None
     hurried: bool | None = None
-    classes: list[str] | None = None
-    confusion: list[list[int]] | None = field(default=None, repr=False)
-    misread: list[dict[str, str]] | None = field(default=None, repr=False)
+    threshold: float | None = None
+    advice: str | None = None
     basis: dict[str, Any] | None = field(default=None, repr=False)
+    classes: list[str] | None = field(default=None, repr=False)
+    recall: dict[str, float] | None = field(default=None, repr=False)
+    confusion_cells: list[list[int]] | None = field(default=None, repr=False)
+    misread: list[dict[str, str]] | None = field(default=None, repr=False)
+
+    @property
+    def confusion(self) -> list[list[int]] | None:
+        """Counts of test images: a row for each true class, and a column for each answer."""
+        if not (self.classes and self.confusion_cells):
+            return None
+        matrix = np.zeros((len(self.classes),) * 2, int)
+        true, predicted, counts = np.transpose(self.confusion_cells)
+        matrix[true, predicted] = counts
+        return matrix.tolist()
 
     def to_json(self) -> dict[str, Any]:
-        return {"format": FORMAT} | {k: v for k, v in asdict(self).items() if v is not None}
+        dense = self.confusion if len(self.classes or ()) <= DENSE_CLASSES else None
+        content = {"format": FORMAT} | vars(self) | {"confusion": dense}
+        return {key: value for key, value in content.items() if value is not None}
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> Self:
+        if "confusion" in content and "confusion_cells" not in content:  # format 1
+            matrix = np.array(content["confusion"])
+            cells = np.column_stack([*matrix.nonzero(), matrix[matrix > 0]]).tolist()
+            content = content | score_fields(Scores(content["classes"], cells))
         return cls(**{f.name: content[f.name] for f in fields(cls) if f.name in content})
 
+    def to_attr(self) -> dict[str, Any]:
+        """The part that is stored in the study."""
+        small = {key: value for key, value in self.to_json().items() if key not in _LARGE}
+        return small | {"remarks": self.remarks()}
+
+    def remarks(self) -> list[str]:
+        remarks = []
+        if self.test_copies:
+            remarks.append(f"Copies of test images, left out of training: {self.test_copies:,}.")
+        poor = sorted((v, k) for k, v in (self.recall or {}).items() if v < POOR_RECALL)
+        if poor:
+            shown = ", ".join(f"{name[:40]} ({recall:.0%})" for recall, name in poor[:5])
+            more = f", and {len(poor) - 5:,} more" if len(poor) > 5 else ""
+            remarks.append(f"Classes that are mostly misread, with their recall: {shown}{more}.")
+        return [*remarks, self.advice] if self.advice else remarks
+
     def __str__(self) -> str:
+        validation = f"{self.validation_accuracy:.2%} in the search"
+        if self.validation_balanced_accuracy is not None:
+            validation += f" (balanced: {self.validation_balanced_accuracy:.2%})"
         rows = {
             "Winner": f"trial {self.trial}, the best of {self.trials}: {self.architecture}",
-            "Validation accuracy": f"{self.validation_accuracy:.2%} in the search",
+            "Validation accuracy": validation,
         }
         if self.test_accuracy is not None and self.test_interval and self.baseline:
-            rows["Test accuracy"] = _figure(
-                self.test_accuracy, self.test_interval, self.test_images
-            )
-            rows["Nearest neighbour"] = _figure(**self.baseline)
+            test = self.test_accuracy, self.test_interval, self.test_images
+            rows["Test accuracy"] = accuracy_text(*test)
+            rows["Balanced accuracy"] = f"{self.balanced_accuracy:.2%}"
+            rows["Nearest neighbour"] = accuracy_text(**self.baseline)
         if self.owner_only_accuracy is not None:
             rows["Owner-only score"] = f"{self.owner_only_accuracy:.2%}"
         for kind, scores in (self.cross_validation or {}).items():
             spread = f"{np.mean(scores):.2%} ± {np.std(scores, ddof=1):.2%}"
             rows[f"{len(scores)}-fold {kind.split('_')[0]}"] = spread
-        lines = [f"{name:<21}{text}" for name, text in rows.items()]
-        remarks = [self.note, self.hurried and "The timeout shortened the final training."]
-        return "\n".join([*lines, *(remark for remark in remarks if remark)])
+        hurried = "The timeout shortened the final training." if self.hurried else None
+        return "\n".join(filter(None, [table_text(rows), self.note, hurried, *self.remarks()]))
 
 
-def judge(test: Images, guesses: NDArray[np.intp]) -> dict[str, Any]:
-    """Return the fields of `Result` that describe a model's ``guesses`` on the test images."""
-    confusion = np.zeros((len(test.classes),) * 2, int)
-    np.add.at(confusion, (test.labels, guesses), 1)
-    wrong = np.flatnonzero(guesses != test.labels)
-    # Spread out, since test images are often sorted by class.
-    shown = wrong[np.linspace(0, len(wrong) - 1, min(len(wrong), MISREAD_SHOWN)).astype(int)]
+def score_fields(scores: Scores) -> dict[str, Any]:
+    """Return the fields of `Result` that the scores on the test images fill."""
     return {
-        "test_accuracy": float(np.mean(guesses == test.labels)),
-        "test_interval": wilson(len(test) - len(wrong), len(test)),
-        "test_images": len(test),
-        "classes": list(test.classes),
-        "confusion": confusion.tolist(),
-        "misread": [
-            {
-                "name": str(test.names[at]),
-                "label": test.classes[test.labels[at]],
-                "predicted": test.classes[guesses[at]],
-                "png": _thumbnail(test.pixels[at]),
-            }
-            for at in shown
-        ],
+        "test_accuracy": scores.accuracy,
+        "test_interval": scores.interval,
+        "test_images": scores.images,
+        "balanced_accuracy": scores.balanced_accuracy,
+        "classes": list(scores.classes),
+        "recall": scores.recall,
+        "confusion_cells": scores.counts,
     }
-
-
-def nearest_neighbour(train: Images, test: Images) -> dict[str, Any]:
-    """Score the label of the nearest training image, by Euclidean distance between pixels."""
-    queries = _rows(test.pixels)
-    nearest, guesses = np.full(len(test), np.inf), np.zeros(len(test), int)
-    for start in range(0, len(train), 4096):
-        known = _rows(train.pixels[start : start + 4096])
-        distances = np.square(known).sum(axis=1) - 2 * queries @ known.T  # less a constant a query
-        closer = distances.min(axis=1) < nearest
-        nearest[closer] = distances.min(axis=1)[closer]
-        guesses[closer] = train.labels[start + distances.argmin(axis=1)][closer]
-    right = int(np.sum(guesses == test.labels))
-    return {
-        "accuracy": right / len(test),
-        "interval": wilson(right, len(test)),
-        "images": len(test),
-    }
-
-
-def wilson(right: int, total: int) -> list[float]:
-    """Return the 95% interval of an accuracy, as [low, high]."""
-    return list(map(float, binomtest(right, total).proportion_ci(method="wilson")))
-
-
-def _figure(accuracy: float, interval: Sequence[float], images: int | None) -> str:
-    return (
-        f"{accuracy:.2%} on {images:,} images (95% interval {interval[0]:.2%} to {interval[1]:.2%})"
-    )
-
-
-def _rows(pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
-    return pixels.reshape(len(pixels), -1).astype(np.float32) - 128
-
-
-def _thumbnail(pixels: NDArray[np.uint8]) -> str:
-    image, file = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels), io.BytesIO()
-    image.thumbnail((48, 48))
-    image.save(file, "PNG")
-    return base64.b64encode(file.getvalue()).decode()

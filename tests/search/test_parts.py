@@ -1,19 +1,14 @@
-"""The arithmetic of a search, against values worked out by hand."""
-
-import io
+"""Scores, samples, options and text, against values worked out by hand."""
 
 import numpy as np
-import optuna
 import pytest
 
-from optuna_swarm.data import Images
-from optuna_swarm.search import Options
-from optuna_swarm.search.budget import Clock, final_epochs, trial_effort
-from optuna_swarm.search.model import write_csv
-from optuna_swarm.search.options import RECIPE_NAMES
+from optuna_swarm.data import Dataset, Images, Preprocessing
+from optuna_swarm.search import HeldOut, Options, Scores
 from optuna_swarm.search.protocols import sample
-from optuna_swarm.search.recipes import RECIPES, starter, total_trials
-from optuna_swarm.search.results import judge, nearest_neighbour, wilson
+from optuna_swarm.search.scores import misread, nearest_neighbour, wilson
+from optuna_swarm.search.shell import shell_command
+from optuna_swarm.search.text import csv_text
 
 
 def flat(shades, labels):
@@ -24,18 +19,22 @@ def test_wilsons_interval_matches_the_textbook():
     assert wilson(81, 263) == pytest.approx([0.2553, 0.3662], abs=1e-4)  # Newcombe 1998
 
 
-def test_nearest_neighbour_looks_through_every_training_image():
-    train = flat([10] * 5000 + [200], ["dark"] * 5000 + ["light"])
+def test_nearest_neighbour_looks_through_every_training_image(monkeypatch):
+    monkeypatch.setattr("optuna_swarm.search.scores.BLOCK_VALUES", 16)
+    train = flat([10] * 9 + [200], ["dark"] * 9 + ["light"])
     test = flat([0, 104, 106, 255], ["dark", "dark", "dark", "light"])
     assert nearest_neighbour(train, test)["accuracy"] == 0.75  # 106 is nearer to 200
 
 
-def test_confusion_has_a_row_for_each_true_class():
-    verdict = judge(flat([0, 9, 99], ["a", "a", "b"]), np.array([0, 1, 1]))
-    assert verdict["confusion"] == [[1, 1], [0, 1]]
-    assert [(m["name"], m["label"], m["predicted"]) for m in verdict["misread"]] == [
-        ("2", "a", "b")
-    ]
+def test_a_rare_class_counts_in_full_towards_balanced_accuracy():
+    images, guesses = flat([0] * 6, [*"aaaabc"]).take(slice(5)), np.array([0, 0, 0, 2, 0])
+    scores = Scores.of(images, guesses)
+
+    assert scores.counts == [[0, 0, 3], [0, 2, 1], [1, 0, 1]]
+    assert (scores.accuracy, scores.balanced_accuracy) == (0.6, 0.375)
+    assert scores.recall == {"a": 0.75, "b": 0}
+    shown = [(m["name"], m["label"], m["predicted"]) for m in misread(images, guesses)]
+    assert shown == [("4", "a", "c"), ("5", "b", "a")]
 
 
 def test_a_sample_keeps_proportions_and_rare_classes():
@@ -44,68 +43,24 @@ def test_a_sample_keeps_proportions_and_rare_classes():
 
 
 @pytest.mark.parametrize(
-    ("seconds", "end_of_search"),
-    [
-        (1, 1000 - 4 - 0.1 - 1.5 * 20),  # a cheap leader leaves the search most of the time
-        (100, 300),  # a costly one leaves it the least share
-    ],
+    ("sizes", "trained", "calibrated"),
+    [([200, 200, 10], [180, 180, 10], [20, 20, 0]), ([10, 10, 10], [10, 10, 10], [2, 2, 2])],
 )
-def test_the_search_gets_what_the_final_training_leaves(seconds, end_of_search):
-    clock = Clock(start=0, end=1000, trial_work=1000, final_work=20_000, test_images=100)
-    leader = optuna.create_trial(value=0.9, user_attrs={"seconds": seconds})
-    other = optuna.create_trial(value=0.8, user_attrs={"seconds": 9})
-    assert clock.search_ends([other, leader]) == pytest.approx(end_of_search)
+def test_calibration_takes_unseen_images_but_none_from_a_rare_class(sizes, trained, calibrated):
+    pixels = np.random.default_rng(0).integers(0, 256, (sum(sizes), 8, 8), np.uint8)
+    images = Images.from_arrays(pixels, np.repeat([0, 1, 2], sizes))
+    final = HeldOut().final_images(Dataset(images, images, Preprocessing(8, 8, 1)), None, None, 0)
 
-
-@pytest.mark.parametrize(
-    ("sound_work", "cap"),
-    [
-        (10_000, 700 * 4e6 / 10),  # 700 s for ten trials' work, at 4e6 operations a trial-second
-        (10**7, 2e6),  # no net fits, but one like the leader is still allowed
-        (0, float("inf")),
-    ],
-)
-def test_nets_are_capped_at_what_the_timeout_can_train(sound_work, cap):
-    clock = Clock(start=0, end=1000, trial_work=1000, sound_work=sound_work)
-    trials = [
-        optuna.create_trial(value=0.9, user_attrs={"seconds": 1, "operations": 2e6}),
-        optuna.create_trial(value=0.8, user_attrs={"seconds": 2, "operations": 8e6}),
-        optuna.create_trial(
-            state=optuna.trial.TrialState.PRUNED, user_attrs={"seconds": 0.1, "operations": 8e6}
-        ),
-    ]
-    assert clock.max_operations(trials) == pytest.approx(cap)
-
-
-@pytest.mark.parametrize(
-    ("images", "trial", "final"), [(400, 12, 60), (5000, 4, 60), (27_000, 4, 11), (78_000, 4, 8)]
-)
-def test_small_sets_get_more_epochs(images, trial, final):
-    options = Options("sign-cnn", "data")
-    assert trial_effort(options, images, {}) == (trial, 5000)
-    assert final_epochs(options, images, trial) == final
-
-
-def test_a_resumed_study_keeps_its_effort_under_another_timeout():
-    options = Options("sign-cnn", "data", timeout=1800)
-    assert trial_effort(options, 50_000, {}) == (4, 13_500)
-    assert trial_effort(options, 50_000, {"epochs": 4, "trial_images": 5000}) == (4, 5000)
-
-
-def test_the_papers_budgets_are_the_published_ones():
-    totals = {name: total_trials(Options(name, "data", protocol="paper")) for name in RECIPES}
-    assert totals == dict(zip(RECIPE_NAMES, [100, 100, 900, 300], strict=True))
-
-
-def test_the_first_trial_respects_the_users_ranges():
-    options = Options("sign-cnn-layerwise", "data", ranges={"filters": (4, 8), "n_layers": (1, 1)})
-    assert set(starter(options)) == {"batch_size", *(f"kernel_size_{n}" for n in (1, 2, 3))}
+    seen, unseen = final.calibration
+    assert np.bincount(final.train.labels).tolist() == trained
+    assert np.bincount(unseen.labels, minlength=3).tolist() == calibrated
+    assert not {*seen.names} & {*unseen.names}
+    assert final.trains_twice == (trained == sizes)
 
 
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"sampler": "bees"}, "sampler='bees' is unknown. Choose from pso, "),
         ({"trials": 0}, "trials=0"),
         ({"epochs": 1.5}, "epochs=1.5"),
         ({"timeout": float("nan")}, "timeout=nan"),
@@ -118,15 +73,23 @@ def test_a_bad_option_is_named(given, message):
         Options("sign-cnn", "data", **given)
 
 
-def test_the_command_is_quoted_and_has_no_password():
+def test_the_command_is_quoted_and_has_no_password(monkeypatch):
+    monkeypatch.setattr("sys.platform", "linux")
     given = {"storage": "postgresql://u:pw@h/d", "ranges": {"filters": (8, 16)}, "final": False}
-    assert Options("sign-cnn", "my signs; rm", **given).command() == (
-        "optuna-swarm search sign-cnn 'my signs; rm' --range=filters=8:16 --no-final "
+    assert Options("sign-cnn", "my signs; rm", mirror=True, **given).command() == (
+        "optuna-swarm search sign-cnn 'my signs; rm' --range=filters=8:16 --mirror --no-final "
         "--storage postgresql+psycopg://u@h/d"
     )
 
 
+def test_commands_for_windows_have_double_quotes(monkeypatch):
+    monkeypatch.setattr("sys.platform", "win32")
+    words = r"C:\runs\a", "R&D", "my signs\\", "it's"
+    assert shell_command(*words) == r"""C:\runs\a "R&D" "my signs\\" "it's" """.strip()
+
+
 def test_names_stay_text_in_a_spreadsheet():
-    file = io.StringIO()
-    write_csv(file, ["a", "b", "c"], [["=1+1", "-1", 0.5], ["x,y", "@cmd", 1.0]])
-    assert file.getvalue() == "a,b,c\n'=1+1,-1,0.5000\n\"x,y\",'@cmd,1.0000\n"
+    rows = [["=1+1", "-1", 0.5], ["x,y", "@cmd", 1.0], ["caf\udce9", None, 0.0]]
+    assert csv_text(["a", "b", "c"], rows) == (
+        "a,b,c\n'=1+1,-1,0.5000\n\"x,y\",'@cmd,1.0000\ncaf\\udce9,,0.0000\n"
+    )

@@ -1,1 +1,0 @@
-from .logs import quiet_optuna as quiet_optuna

@@ -1,0 +1,72 @@
+"""How epochs and a timeout are shared out, against values worked out by hand."""
+
+import math
+from dataclasses import replace
+
+import optuna
+import pytest
+import time_machine
+
+from optuna_swarm.search import RECIPES
+from optuna_swarm.search.options import Budget
+from optuna_swarm.search.schedule import Schedule, planned_epochs, trial_effort
+
+SIGN = RECIPES["sign-cnn"]
+TIMED = Schedule(end=1000, final_epochs=20, trial_work=1000, epoch_work=1000, test_images=100)
+
+
+def trial(seconds, value=0.9, **more):
+    return optuna.create_trial(value=value, user_attrs={"seconds": seconds, **more})
+
+
+@pytest.mark.parametrize(
+    ("seconds", "end_of_search"),
+    [
+        (1, 1000 - 4 - 0.1 - 1.5 * 20),  # a cheap leader leaves the search most of the time
+        (40, 300),  # a costly one leaves it its share
+        (90, 1000 - 4 - 9 - 10 * 90),  # unless the winner would get fewer than ten epochs
+    ],
+)
+def test_the_search_gets_what_the_final_training_leaves(seconds, end_of_search):
+    schedule = replace(TIMED, sound_epochs=10)
+    assert schedule.search_ends([trial(9, 0.8), trial(seconds)]) == pytest.approx(end_of_search)
+
+
+@pytest.mark.parametrize(
+    ("sound_epochs", "cap"),
+    [
+        (10, 700 * 4e6 / 10),  # 700 s for ten trials' work, at 4e6 operations a trial-second
+        (10**4, 2e6),  # no net fits, but one like the leader is still allowed
+        (0, math.inf),
+    ],
+)
+def test_nets_are_capped_at_what_the_timeout_can_train(sound_epochs, cap):
+    notes = {"seconds": 0.1, "operations": 8e6}
+    pruned = optuna.create_trial(state=optuna.trial.TrialState.PRUNED, user_attrs=notes)
+    trials = [trial(1, operations=2e6), trial(2, 0.8, operations=8e6), pruned]
+    assert replace(TIMED, sound_epochs=sound_epochs).max_operations(trials) == pytest.approx(cap)
+
+
+@time_machine.travel(900, tick=False)
+@pytest.mark.parametrize(
+    ("end", "deadline", "epochs"),
+    [(2000, 2000, 20), (980, 980, 10), (800, 910, 2)],  # with no time left, as long as its trial
+)
+def test_the_winner_takes_the_epochs_that_fit(end, deadline, epochs):
+    schedule, winner = replace(TIMED, sound_epochs=10), trial(10)
+    assert schedule.winner_deadline(winner, end, share_with=1) == deadline
+    assert schedule.winner_epochs(winner, end, epoch_work=1000) == epochs
+
+
+@pytest.mark.parametrize(
+    ("images", "trial", "final"), [(400, 12, 60), (5000, 4, 60), (27_000, 4, 11), (78_000, 4, 8)]
+)
+def test_small_sets_get_more_epochs(images, trial, final):
+    assert trial_effort(SIGN, Budget(), images, {}) == (trial, 5000)
+    assert planned_epochs(SIGN, Budget(), images, trial) == final
+
+
+def test_a_resumed_study_keeps_its_effort_under_another_timeout():
+    budget = Budget(timeout=1800)
+    assert trial_effort(SIGN, budget, 50_000, {}) == (4, 13_500)
+    assert trial_effort(SIGN, budget, 50_000, {"epochs": 4, "trial_images": 5000}) == (4, 5000)
