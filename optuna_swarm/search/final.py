@@ -18,8 +18,8 @@ from .scores import Scores, misread, nearest_neighbour
 from .text import EXCEL_UTF8, csv_text
 
 POOR = 0.9  # a balanced accuracy below which the recipe's advice is given
-CALIBRATION_WORK = 400  # calibrating takes about as long as testing on this many images
-TIMED_VALUES = 2**18  # of the images that the speed of scoring is measured on
+CALIBRATION_WORK = 300  # calibrating takes about as long as testing on this many images
+TIMED_VALUES = 2**20  # of the images that the speed of scoring is measured on
 
 
 @dataclass
@@ -90,7 +90,7 @@ class Final:
     def _end(self) -> float:
         """When all training must end. The baseline comes first, as its time is hard to foresee."""
         images, net, _ = self._images, self._new_net(), self._baseline
-        few = images.test.pixels[: TIMED_VALUES // images.test.pixels[0].size + 1]
+        few = images.test.pixels[: min(256, TIMED_VALUES // images.test.pixels[0].size + 1)]
         scored = len(images.test) + (CALIBRATION_WORK if images.calibration else 0)
         return self.objective.schedule.training_ends(
             lambda: predict(net, few, self.objective.device), scored / len(few)

@@ -80,9 +80,10 @@ class Objective:
         return value
 
     @property
-    def work(self) -> int:
-        """The images that a whole trial trains on, counting each epoch's anew."""
-        return self.epochs * self.validation.sizes[0]
+    def work(self) -> float:
+        """A whole trial's work, as `Schedule` counts it."""
+        trained, scored = self.validation.sizes
+        return self.epochs * (trained + scored / 3)
 
     def plan(self, trial: BaseTrial) -> Classifier:
         return self.recipe.net.plan(trial, self.validation.images, **self.net_arguments)

@@ -111,7 +111,7 @@ class HeldOut(Protocol):
         else:
             pairs = [split(data.train, VALIDATION_SHARE, seed=seed, siblings=self.siblings)]
         # Scoring comes after every epoch, and must stay a small part of the work.
-        scored = max(limit // 2, 1000 if np.prod(data.train.shape) <= 64 * 64 * 3 else 200)
+        scored = max(limit // 2, 1000 if np.prod(data.train.shape) <= 64 * 64 * 3 else 100)
         return FixedPairs([(sample(a, limit, seed), sample(b, scored, seed)) for a, b in pairs])
 
     def swarm(

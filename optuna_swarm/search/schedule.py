@@ -3,7 +3,7 @@
 The winner's training matters more than its architecture, so it is served first. The search gets
 what the leading net's full training would leave. If that is little it still gets `SEARCH_SHARE`,
 unless the winner could then not even train for `SOUND_EPOCHS`. *Work* counts training images, each
-epoch's anew; times are those of ``time.time()``.
+epoch's anew, and a scored image as a third of one; times are those of ``time.time()``.
 """
 
 import math
@@ -91,7 +91,7 @@ class Schedule:
 
     @classmethod
     def starting_now(
-        cls, recipe: Recipe, budget: Budget, data: Dataset, epochs: int, trial_work: int
+        cls, recipe: Recipe, budget: Budget, data: Dataset, epochs: int, trial_work: float
     ) -> Self:
         """The schedule of a search whose trials train for ``epochs``."""
         now, count = time.time(), len(data.train) + len(data.validation or ())
@@ -147,7 +147,7 @@ class Schedule:
         """Leave time to close, and to score ``times`` as many images as ``score_a_few`` does."""
         if math.isinf(self.end):
             return self.end
-        seconds = min(timeit.repeat(score_a_few, number=1, repeat=2))
+        seconds = min(timeit.repeat(score_a_few, timer=time.time, number=1, repeat=2))
         return self.end - self.closing - 1.2 * seconds * times
 
     def winner_epochs(self, winner: FrozenTrial, end: float, epoch_work: float) -> int:
