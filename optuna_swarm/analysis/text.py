@@ -1,8 +1,9 @@
 """Names that stay text wherever they are written, and numbers that keep their meaning."""
 
 import html
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import isfinite
+from os.path import commonprefix
 
 _FEWEST_DIGITS = 4
 _MOST_DIGITS = 13  # Beyond this, differences are floating point's own.
@@ -20,10 +21,20 @@ def spreadsheet_text(value: object) -> str:
     return f"'{text}" if is_formula else text
 
 
-def shorten(name: str, length: int) -> str:
-    """Cut a long name in the middle: names of one set often share their start or their end."""
-    head = (length - 1) // 2
-    return name if len(name) <= length else f"{name[:head]}…{name[head + 1 - length :]}"
+def shortened(names: Sequence[str], length: int) -> list[str]:
+    """Cut long names to about ``length``, but never so that two of them read the same.
+
+    A start that all of them share goes first, then each name's middle.
+    """
+    shared = len(commonprefix(names)) if len(set(names)) > 1 else 0
+    if shared > 3 and max(map(len, names)) > length:
+        names = [f"…{name[shared:]}" for name in names]
+    while True:
+        head, tail = length // 2, (length - 1) // 2
+        cut = [n if len(n) <= length else f"{n[:head]}…{n[-tail:]}" for n in names]
+        if len(set(cut)) == len(set(names)):
+            return cut
+        length += 2
 
 
 def digits_for(values: Iterable[object]) -> int:

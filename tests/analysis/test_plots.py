@@ -211,7 +211,8 @@ def test_long_class_names_are_cut_below_a_misread_image_and_whole_on_hover(
     make_search, answers, tmp_path
 ):
     image = {"name": "1.png", "label": "character_31_petchiryakha", "predicted": "ka", "png": ""}
-    attach_winner(study := make_search(), tmp_path, answers=answers | {"misread": [image]})
+    answers |= {"classes": [image["label"], *"bcde", "ka"], "misread": [image]}
+    attach_winner(study := make_search(), tmp_path, answers=answers)
 
     [captions] = plots.plot_misread(study).data
     assert captions.text == ("charac…ryakha<br>→ ka",)

@@ -1,6 +1,6 @@
 import pytest
 
-from optuna_swarm.analysis.text import percent, readable, readable_column
+from optuna_swarm.analysis.text import percent, readable, readable_column, shortened
 
 
 @pytest.mark.parametrize(
@@ -29,3 +29,8 @@ def test_a_column_tells_its_numbers_apart_but_not_their_rounding_errors():
 
 def test_only_a_perfect_score_reads_100_percent():
     assert [percent(share) for share in (0.99996, 1, 0.5)] == ["99.996%", "100.00%", "50.00%"]
+
+
+def test_names_are_never_cut_so_that_two_read_the_same():
+    assert shortened(["character_1_ka", "character_25_motosaw"], 9) == ["…1_ka", "…25_…osaw"]
+    assert shortened(["abcd-1-wxyz", "abcd-2-wxyz", "x"], 5) == ["abcd-1-wxyz", "abcd-2-wxyz", "x"]

@@ -44,7 +44,8 @@ def _source(value: Any, modules: set[str]) -> str:
     if _is_plain(value):
         return _BLANK if "://" in repr(value) else repr(value)  # An address may hold a password.
     if isinstance(value, Mapping):
-        return f"{{{', '.join(f'{k!r}: {_source(v, modules)}' for k, v in value.items())}}}"
+        items = "".join(f"        {k!r}: {_source(v, modules)},\n" for k, v in value.items())
+        return f"{{\n{items}    }}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(_source(item, modules) for item in value)}]"
     if isinstance(value, partial):

@@ -7,7 +7,7 @@ import numpy as np
 import plotly.graph_objects as go
 from optuna.study import Study
 
-from ..text import percent, plotly_text, shorten
+from ..text import percent, plotly_text, shortened
 from ..winner import describe_accuracy, read_answers, search_result
 from .style import BLUE, INK, empty, figure, thin
 
@@ -60,7 +60,7 @@ def plot_confusion(study: Study, *, max_classes: int = 50) -> go.Figure:
     names, right = [classes[i] for i in shown], np.eye(len(shown), dtype=bool)
     axis = {
         "tickvals": list(range(len(names))),
-        "ticktext": [plotly_text(shorten(name, _LABEL)) for name in names],
+        "ticktext": [plotly_text(name) for name in shortened(names, _LABEL)],
         "tickfont": {"size": 11},
         "showgrid": False,
     }
@@ -121,13 +121,14 @@ def plot_misread(study: Study, *, max_images: int = 25) -> go.Figure:
         return empty(title, "No test image was misread." if answers else _why_nothing(study))
     misread = thin(np.array(answers["misread"]), max_images)
     y, x = np.divmod(np.arange(len(misread)), _COLUMNS)
+    short = dict(zip(answers["classes"], shortened(answers["classes"], _CAPTION), strict=True))
     captions = go.Scatter(
         x=x,
         y=y + 0.62,
         mode="text",
         textposition="bottom center",
         textfont={"size": 11},
-        text=[_caption(image["label"], image["predicted"]) for image in misread],
+        text=[_caption(short[image["label"]], short[image["predicted"]]) for image in misread],
         hovertext=[plotly_text("{name}: {label} → {predicted}".format(**m)) for m in misread],
         hoverinfo="text",
     )
@@ -146,7 +147,7 @@ def plot_misread(study: Study, *, max_images: int = 25) -> go.Figure:
 
 def _caption(label: str, predicted: str) -> str:
     gap = " " if len(label + predicted) < _CAPTION - 2 else "<br>"
-    return f"{gap}→ ".join(plotly_text(shorten(name, _CAPTION)) for name in (label, predicted))
+    return f"{gap}→ ".join(map(plotly_text, (label, predicted)))
 
 
 def _thumbnail(image: dict[str, Any], x: int, y: int) -> dict[str, Any]:

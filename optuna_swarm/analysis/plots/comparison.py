@@ -47,13 +47,15 @@ def plot_comparison(comparison: Curves) -> go.Figure:
         bands.append(_band(x, low, high, colour).update(legendgroup=str(place)))
         trace = line(plotly_text(label), x, median, colour, width=2.5, shape="hv", dash=dash)
         values = [readable(value, digits) for value in quartiles[label][1]]
-        medians.append(trace.update(legendgroup=str(place), text=values, hovertemplate="%{text}"))
+        trace.update(mode="lines" if len(x) > 1 else "markers", legendgroup=str(place))
+        medians.append(trace.update(text=values, hovertemplate="%{text}"))
     return figure(
         title,
         f"The best is {readable(best, digits)}. Medians, with the middle half of the runs shaded",
         bands + medians,
         xaxis={"title": {"text": "Seconds"}} if comparison.timeout else count_axis("Trials", x[-1]),
         yaxis=yaxis,
+        height=520,
         hovermode="x unified",
         legend={"traceorder": "normal"},
     )
@@ -69,8 +71,10 @@ def _gap_axis(gaps: np.ndarray) -> tuple[dict[str, Any], float]:
         positive.size
     )
     labels = {tick: readable(float(tick)) for tick in ticks} | ({zero: "0"} if 0 in gaps else {})
-    title = {"text": "Gap (lower is better)"}
-    return axis | {"title": title, "tickvals": [*labels], "ticktext": [*labels.values()]}, zero
+    bottom, top = np.log10([zero if 0 in gaps else low, high])
+    margin = max(top - bottom, 1) / 20
+    axis |= {"title": {"text": "Gap (lower is better)"}, "range": [bottom - margin, top + margin]}
+    return axis | {"tickvals": [*labels], "ticktext": [*labels.values()]}, zero
 
 
 def _band(x: np.ndarray, low: np.ndarray, high: np.ndarray, colour: str) -> go.Scatter:

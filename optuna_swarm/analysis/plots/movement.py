@@ -7,7 +7,7 @@ import numpy as np
 import plotly.graph_objects as go
 from optuna.study import Study
 
-from ..text import plotly_text, readable_column, shorten
+from ..text import plotly_text, readable_column, shortened
 from ..trials import Parameter, TrialTable
 from .style import (
     BLUE,
@@ -145,9 +145,8 @@ def _layout(parameter: Parameter) -> dict[str, Any]:
     layout["range"] = [low - (high - low) / 25, high + (high - low) / 25]
     if parameter.choices:
         layout["tickvals"] = list(range(len(parameter.choices)))
-        layout["ticktext"] = [
-            plotly_text(shorten(c, 16)) for c in readable_column(parameter.choices)
-        ]
+        names = shortened(readable_column(parameter.choices), 16)
+        layout["ticktext"] = [plotly_text(name) for name in names]
     return layout | (log_axis(parameter.low, parameter.high) if parameter.log else {})
 
 

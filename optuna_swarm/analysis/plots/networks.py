@@ -83,7 +83,7 @@ def plot_training_curves(study: Study, *, top: int = 5) -> go.Figure:
         values = np.concatenate([trace.y for trace in panel]).astype(float)
         label = name.replace("_", " ").capitalize()
         yaxes[f"yaxis{row}"] = value_axis(label, values, percent="accuracy" in name)
-        traces += [trace.update(yaxis=f"y{row}") for trace in panel]
+        traces += [trace.update(yaxis=f"y{row}") for trace in panel[::-1]]  # The best on top.
     step = "Step" if _REPORTED in names else _step_name(study)
     return figure(
         title,
@@ -91,6 +91,7 @@ def plot_training_curves(study: Study, *, top: int = 5) -> go.Figure:
         traces,
         grid={"rows": len(names), "columns": 1, "ygap": 0.12},
         xaxis=count_axis(step, max(max(trace.x) for trace in traces)),
+        legend={"traceorder": "reversed"},
         height=250 + 170 * len(names),
         **yaxes,
     )

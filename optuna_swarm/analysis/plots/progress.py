@@ -66,7 +66,7 @@ def plot_leaders(study: Study, *, objective: int = 0) -> go.Figure:
         trace = line(name, list(held), values, colour, shape="hv", width=width).update(
             mode="lines" if len(held) > 1 else "markers",
             marker={"size": 4 + 2 * width},
-            opacity=1 if rank == 0 else 0.6,
+            opacity=1 - 0.3 * rank,
             hovertext=[describe(table.trials[i]) for i in held.values()],
             hoverinfo="text",
             legendrank=rank,
