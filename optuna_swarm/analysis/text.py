@@ -3,7 +3,6 @@
 import html
 from collections.abc import Iterable, Sequence
 from math import isfinite
-from os.path import commonprefix
 
 _FEWEST_DIGITS = 4
 _MOST_DIGITS = 13  # Beyond this, differences are floating point's own.
@@ -26,7 +25,8 @@ def shortened(names: Sequence[str], length: int) -> list[str]:
 
     A start that all of them share goes first, then each name's middle.
     """
-    shared = len(commonprefix(names)) if len(set(names)) > 1 else 0
+    first, last = min(names), max(names)
+    shared = next((i for i, (a, b) in enumerate(zip(first, last, strict=False)) if a != b), 0)
     if shared > 3 and max(map(len, names)) > length:
         names = [f"…{name[shared:]}" for name in names]
     while True:

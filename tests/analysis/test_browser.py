@@ -26,8 +26,9 @@ PATIENCE = 600  # seconds
 OUR_FIGURES = "[id^=user-defined-plot]"
 # Each piece of a figure's text that another prints over. Rows of text share a little white space.
 OVERPRINTED = """() => [...document.querySelectorAll('figure')].flatMap(figure => {
-    const texts = [...figure.querySelectorAll('h3, [class$=tick] text, [class$=title], .legendtext')]
-        .filter(text => text.textContent && !/rotate\\((?!0|-?90)/.test(text.getAttribute('transform')));
+    const kinds = 'h3, [class$=tick] text, [class$=title], .legendtext';
+    const isSlanted = text => /rotate\\((?!0|-?90)/.test(text.getAttribute('transform'));
+    const texts = [...figure.querySelectorAll(kinds)].filter(t => t.textContent && !isSlanted(t));
     const overlap = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 2
         && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 2;
     const boxes = texts.map(text => text.getBoundingClientRect());
