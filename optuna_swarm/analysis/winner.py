@@ -35,8 +35,7 @@ _MATRIX_CLASSES = 100  # With more, nearly every cell would be 0: the pairs are 
 def search_record(study: Study) -> dict[str, Any]:
     """Return how a network search describes itself; nothing, for any other study."""
     found = study.user_attrs.get(attrs.SEARCH)
-    is_ours = isinstance(found, dict) and {"format", "recipe", "protocol"} <= found.keys()
-    return found if is_ours else {}  # type: ignore[return-value]
+    return found if isinstance(found, dict) and {"format", "recipe", "protocol"} <= {*found} else {}
 
 
 def search_result(study: Study) -> dict[str, Any]:

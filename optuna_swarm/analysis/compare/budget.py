@@ -37,7 +37,7 @@ def seconds_of(trial: FrozenTrial) -> float:
     return trial.system_attrs.get(SECONDS, trial.duration.total_seconds() if trial.duration else 0)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Budget:
     """A run ends after ``n_trials`` or ``timeout`` seconds, whichever is given and comes first."""
 
@@ -50,6 +50,8 @@ class Budget:
             raise ValueError(f"n_trials={n_trials!r} must be a whole number, 1 or more.")
         if timeout is not None and not (isinstance(timeout, Real) and 0 < timeout < inf):
             raise ValueError(f"timeout={timeout!r} must be a number of seconds above 0.")
+        # NumPy's numbers are no JSON.
+        self.n_trials, self.timeout = n_trials and int(n_trials), timeout and float(timeout)
 
     def used(self, trials: int, seconds: float) -> float:
         """Return the share of the budget that is gone; at 1 no further trial starts."""

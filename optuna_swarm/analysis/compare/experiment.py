@@ -16,7 +16,7 @@ import optuna
 from numpy.typing import ArrayLike
 from optuna.pruners import BasePruner, NopPruner
 from optuna.storages import BaseStorage, InMemoryStorage
-from optuna.study import Study
+from optuna.study import Study, StudyDirection
 from optuna.trial import FrozenTrial, Trial, TrialState
 
 from ..logs import quiet_optuna
@@ -82,7 +82,8 @@ class Experiment:
     def _new_study(self, label: str, seed: int) -> _StoppableStudy:
         # Hyperband hashes the name: this one gives each sampler the same brackets.
         name, memory = f"seed {seed}", InMemoryStorage()
-        optuna.create_study(study_name=name, storage=memory, directions=self.directions)
+        directions = [StudyDirection[direction.upper()] for direction in self.directions]
+        memory.create_new_study(directions, name)
         pruner = copy.deepcopy(self.pruners[label]) or NopPruner()
         return _StoppableStudy(name, memory, self.samplers[label](seed=seed), pruner)
 

@@ -35,6 +35,7 @@ def by_label(samplers: Samplers, baselines: Samplers) -> tuple[dict[str, Sampler
 
 def pruners_by_label(pruner: Pruners, labels: list[str]) -> dict[str, BasePruner | None]:
     """Return each sampler's pruner. A dict must leave none out, or a rival would go unpruned."""
+    pruners: dict[str, Any]
     pruners = dict(pruner) if isinstance(pruner, Mapping) else dict.fromkeys(labels, pruner)
     if pruners.keys() != set(labels):
         raise ValueError(

@@ -46,8 +46,7 @@ def unused_name(storage: BaseStorage, title: str) -> str:
 def read_tag(user_attrs: dict[str, Any]) -> Tag:
     """Return what a study's attrs say of its comparison: nothing, if it is part of none."""
     tag = user_attrs.get(_TAG, user_attrs.get(_FORMAT_1_TAG))
-    is_ours = isinstance(tag, dict) and {"format", "name", "sampler", "order"} <= tag.keys()
-    return tag if is_ours else {}
+    return tag if isinstance(tag, dict) and {"format", "name", "sampler"} <= tag.keys() else {}
 
 
 def stored_tags(storage: BaseStorage) -> dict[str, Tag]:

@@ -1,6 +1,7 @@
 """How good the results became, and how soon."""
 
 from bisect import insort
+from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
@@ -105,7 +106,7 @@ def plot_front(study: Study, *, objectives: tuple[int, int] = (0, 1)) -> go.Figu
         return empty(title, NO_VALUES)
     best = scored & np.isin(x.numbers, [trial.number for trial in study.best_trials])
     here = best & _unbeaten(x.sign * x.values, y.sign * y.values)
-    groups = [
+    groups: list[tuple[str, np.ndarray, dict[str, Any]]] = [
         ("Beaten", scored & ~best, {"color": GREY, "opacity": 0.6}),
         (
             "On the front by another objective",
