@@ -14,8 +14,7 @@ import numpy as np
 import optuna
 
 from optuna_swarm import compare
-from optuna_swarm.analysis import holm, mann_whitney, mean_speedup, win_rate
-from optuna_swarm.analysis.statistics import trials_to_reach
+from optuna_swarm.analysis import holm, mann_whitney, mean_speedup, trials_to_reach, win_rate
 
 from . import study_kinds, tasks
 from .rivals import RIVALS

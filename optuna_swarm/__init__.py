@@ -6,27 +6,37 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .analysis import compare
     from .samplers import (
+        CurvePruner,
         EarlyStopping,
         FireflySampler,
         GWOSampler,
         PSOSampler,
         QPSOSampler,
         QuantumBehavedPSOSampler,
+        recommend,
     )
+    from .samplers.importance import SurrogateImportanceEvaluator
     from .search import load as load
 
 __all__ = [
+    "CurvePruner",
     "EarlyStopping",
     "FireflySampler",
     "GWOSampler",
     "PSOSampler",
     "QPSOSampler",
     "QuantumBehavedPSOSampler",
+    "SurrogateImportanceEvaluator",
     "compare",
+    "recommend",
 ]
 
 # Names load on first use, so that `--help` needs no SciPy and a sampler no PyTorch.
-_HOMES = dict.fromkeys(__all__, ".samplers") | {"compare": ".analysis", "load": ".search"}
+_HOMES = dict.fromkeys(__all__, ".samplers") | {
+    "SurrogateImportanceEvaluator": ".samplers.importance",  # Its base class loads scikit-learn.
+    "compare": ".analysis",
+    "load": ".search",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import threading
 import zlib
-from dataclasses import replace
-from numbers import Integral
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from optuna import Study
 from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler
-from optuna.trial import FrozenTrial
+from optuna.trial import FrozenTrial, TrialState
 
-from ..space import Array
-from ..swarm import Guided, Plain, Published, Request, Strategy
+from ..swarm import Guided, Plain, Published, Strategy
 from ..swarm.rules import Rule
-from . import encoding, optuna_private, record
-from .blas import one_thread
-from .cache import StudyCache
+from . import arguments, encoding, optuna_private, record
+from .cache import Distributions, StudyCache
+from .knowledge import Knowledge
+from .turn import Turn
 
+POPULATION_SIZE = 6
 ATTEMPTS = 4  # At a point of one's own, when other workers keep taking it first.
 
 
@@ -36,6 +36,14 @@ class SwarmSampler(BaseSampler):
         surrogate: Let a Gaussian process pick among a member's moves, which saves most of the
             trials. False runs the swarm alone.
         n_trials: How many trials the study will have in all, if known. It only paces schedules.
+        n_startup_trials: Sample at random until so many trials are complete or pruned. By default
+            only the first generation is random.
+        constraints_func: Returns a finished trial's constraints, of which at most zero is feasible.
+        cost: "duration", or the name of a numeric user attr. Cheap trials then come first, and
+            costly ones once they are worth it.
+        prior: Values that you trust, for any of the parameters. The first trial takes them, and the
+            search leans on them until the results say otherwise.
+        source_studies: Earlier, related studies to learn from. Their trials are read once, here.
     """
 
     rule: ClassVar[Rule]
@@ -49,18 +57,28 @@ class SwarmSampler(BaseSampler):
         self,
         *,
         seed: int | None = None,
-        population_size: int = 6,
+        population_size: int = POPULATION_SIZE,
         surrogate: bool = True,
         n_trials: int | None = None,
+        n_startup_trials: int | None = None,
+        constraints_func: Callable[[FrozenTrial], Sequence[float]] | None = None,
+        cost: str | None = None,
+        prior: Mapping[str, Any] | None = None,
+        source_studies: Sequence[Study] | None = None,
     ) -> None:
-        if not isinstance(surrogate, bool | np.bool_):
-            raise TypeError(f"surrogate={surrogate!r} is not a bool. Pass True or False.")
+        given = {name: value for name, value in locals().items() if name not in ("self", "seed")}
+        arguments.check(**given)
         entropy = np.random.SeedSequence().entropy if seed is None else seed
-        self._seed = _whole("seed", entropy, least=0)
-        self._strategy: Strategy = (Guided if surrogate else Plain)(
-            self.rule,
-            size=_whole("population_size", population_size, least=3),
-            n_trials=None if n_trials is None else _whole("n_trials", n_trials, least=1),
+        self._seed = arguments.whole("seed", entropy, least=0)
+        self._constraints_func, self._cost = constraints_func, cost
+        self._knowledge = Knowledge(prior or {}, source_studies or ())
+        # For `compare`, which shows the arguments and refuses to resume under others.
+        given["source_studies"] = [study.study_name for study in source_studies or ()] or None
+        defaults = SwarmSampler.__init__.__kwdefaults__ or {}
+        self._settings = {name: value for name, value in given.items() if value != defaults[name]}
+        strategy = Guided if surrogate else Plain
+        self._strategy: Strategy = strategy(
+            self.rule, int(population_size), n_trials, n_startup_trials
         )
         self._forget()
 
@@ -80,33 +98,33 @@ class SwarmSampler(BaseSampler):
         members, generations = cls.paper_budget
         size = members if population_size is None else population_size
         sampler = cls(seed=seed, population_size=size, surrogate=False, n_trials=n_trials)
-        n_trials = n_trials or size * generations
-        sampler._strategy = Published(cls.paper_rule, size, n_trials)
+        sampler._strategy = Published(cls.paper_rule, int(size), n_trials or size * generations)
+        sampler._settings = {"from_paper": True, "population_size": size, "n_trials": n_trials}
         return sampler
 
     def before_trial(self, study: Study, trial: FrozenTrial) -> None:
         # Enqueued and retried trials may never reach the sampling methods.
         if trial.params or "fixed_params" in trial.system_attrs:
-            optuna_private.write_attrs(study, trial, {}, self._labels(trial))
+            self._store(study, trial, record.header(trial.number, self._strategy))
 
-    def infer_relative_search_space(
-        self, study: Study, trial: FrozenTrial
-    ) -> dict[str, BaseDistribution]:
+    def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> Distributions:
         with self._lock:
-            self._offer = _Offer(self._read(study).distributions())
+            searched = self._read(study).parameters.distributions()
+            self._offer = _Offer({n: d for n, d in searched.items() if d is not encoding.RELATIVE})
             return self._offer
 
     def sample_relative(
-        self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
+        self, study: Study, trial: FrozenTrial, search_space: Distributions
     ) -> dict[str, Any]:
         with self._lock:
-            cache = self._cache
-            if cache is None or search_space is not self._offer:
-                cache = self._read(study)
-            known, withheld = cache.distributions(), {}
+            cache = (
+                self._cache if self._cache and search_space is self._offer else self._read(study)
+            )
+            self._knowledge.check_names(cache)
+            turn = Turn(cache, trial.number, search_space)
             if isinstance(search_space, _Offer):
-                withheld = {n: cache.latest_value(n) for n in search_space.names - {*search_space}}
-            params = self._propose(study, trial, cache, known | search_space, withheld)
+                turn.hold_at_latest(search_space.names - search_space.keys())
+            params = self._propose(study, trial, turn)
         return {
             name: params[name] if name in params else self._first_value(trial, name, distribution)
             for name, distribution in search_space.items()
@@ -119,91 +137,67 @@ class SwarmSampler(BaseSampler):
         param_name: str,
         param_distribution: BaseDistribution,
     ) -> Any:
-        """Place a parameter that is new to the study, or whose range excludes the proposal."""
+        """Place a parameter that is new to the study, or whose range has changed."""
         with self._lock:
-            cache = self._read(study)
-            if param_name not in cache.names:
+            cache = self._cache
+            if not (cache and cache.has_seen(study, trial)) or cache.parameters.knows(param_name):
+                cache = self._read(study)
+            if not cache.parameters.knows(param_name):
                 return self._first_value(trial, param_name, param_distribution)
             stored = record.load(cache.trials[trial.number])
-            plan = dict(zip(stored.names, stored.plan.tolist(), strict=True)) if stored else {}
-            plan.pop(param_name, None)
-            distributions = cache.distributions() | {param_name: param_distribution}
-            return self._propose(study, trial, cache, distributions, plan)[param_name]
+            if stored and param_name in stored.relative:
+                position = stored.plan[stored.names.index(param_name)]
+                # The very end of one range would leave nothing for the ranges that follow from it.
+                return encoding.param_at(param_distribution, position.clip(1e-6, 1 - 1e-6))
+            turn = Turn(cache, trial.number, {param_name: param_distribution})
+            turn.hold_plan(but=param_name)
+            return self._propose(study, trial, turn)[param_name]
+
+    def after_trial(
+        self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None
+    ) -> None:
+        if self._constraints_func and state in (TrialState.COMPLETE, TrialState.PRUNED):
+            constraints = None
+            try:
+                constraints = arguments.constraints(self._constraints_func(trial))
+            finally:
+                optuna_private.write_constraints(study, trial, constraints)
 
     def reseed_rng(self) -> None:
         """Do nothing: each trial has a random stream of its own already."""
 
     def _read(self, study: Study) -> StudyCache:
-        trials = optuna_private.all_trials(study)
-        if self._cache is None or not self._cache.continues(study, trials):
-            self._cache = StudyCache(study)
-        cache, self._cache, self._offer = self._cache, None, None
-        cache.update(trials)  # If this is interrupted, the half-updated cache is gone.
-        self._cache = cache
-        return cache
-
-    def _propose(
-        self,
-        study: Study,
-        trial: FrozenTrial,
-        cache: StudyCache,
-        distributions: dict[str, BaseDistribution],
-        held: dict[str, float],
-    ) -> dict[str, Any]:
-        """Move the trial's member, keeping the ``held`` internal values, and store the record."""
         self._offer = None
-        names, number, rule = cache.names, trial.number, self._strategy.rule
-        if not names:
-            optuna_private.write_attrs(study, trial, {}, self._labels(trial))
-            return {}
-        distributions = {name: distributions[name] for name in names}
-        seen = cache.observations(distributions, without=number)
-        space = seen.space
-        held = held | cache.enqueued(cache.trials[number])
-        held |= {n: trial.distributions[n].to_internal_repr(v) for n, v in trial.params.items()}
-        pinned = space.to_unit(np.array([held.get(name, np.nan) for name in names], float))
-        pinned = pinned.clip(-1, 2)  # An enqueued value can be anything, infinity included.
-        memory = self._memory(cache, number, rule.widths(space))
-        fit, rng = cache.fit(), np.random.default_rng([self._seed, number])
-        earlier = record.load(cache.trials[number])
-        for _ in range(ATTEMPTS):
-            with one_thread():
-                proposal = self._strategy.propose(Request(number, seen, pinned, memory, fit, rng))
-            if earlier and earlier.names == names:  # Replacing a record must not lose its fit.
-                proposal = replace(proposal, fit=proposal.fit or earlier.fit)
-            stored = record.dump(number, names, space, rule, proposal)
-            optuna_private.write_attrs(study, trial, {record.KEY: stored}, self._labels(trial))
-            # Storages cannot compare and set, so check that no other worker took the same point.
-            if not (proposal.unvisited and space.discrete and seen.running.sum() > 1):
-                break
-            cache = self._read(study)
-            if cache.names != names:
-                break
-            seen = cache.observations(distributions, without=number)
-            if list(seen.visited.unvisited(proposal.position[None])):
-                break
-        values = space.round(space.to_values(proposal.position)).tolist()
-        return {
-            name: encoding.to_param(distributions[name], value)
-            for name, value in zip(names, values, strict=True)
-        }
+        self._cache = StudyCache.read(study, self._cache, self._cost)
+        return self._cache
 
-    def _memory(self, cache: StudyCache, number: int, widths: Array) -> Array:
-        """Return what the member remembered after its last move."""
-        rule, last = self._strategy.rule, number - self._strategy.size
-        if last >= 0 and widths.any() and (stored := record.load(cache.trials[last])):
-            return stored.memory_for(rule, cache.names, widths)
-        return np.full(widths.sum(), rule.initial_memory)
+    def _propose(self, study: Study, trial: FrozenTrial, turn: Turn) -> dict[str, Any]:
+        """Move the trial's member, store the record, and return the parameters."""
+        self._offer = None
+        if not turn.distributions:
+            self._store(study, trial, record.header(trial.number, self._strategy))
+            return {}
+        rng = np.random.default_rng([self._seed, trial.number])
+        for _ in range(ATTEMPTS):
+            proposal = turn.propose(self._strategy, self._knowledge, rng)
+            self._store(study, trial, turn.record(self._strategy, proposal))
+            # Storages cannot compare and set, so look whether another worker took the same point.
+            if not (turn.may_clash(proposal) and turn.clashes(proposal, self._read(study))):
+                break
+        return turn.params(proposal)
+
+    def _store(self, study: Study, trial: FrozenTrial, stored: dict[str, Any]) -> None:
+        labels = record.labels(trial, self._strategy.size)
+        optuna_private.write_attrs(study, trial, {record.KEY: stored}, labels)
 
     def _first_value(self, trial: FrozenTrial, name: str, distribution: BaseDistribution) -> Any:
+        """Place a parameter that no trial has asked for yet."""
         space = encoding.to_space([distribution])
         rng = np.random.default_rng([self._seed, trial.number, zlib.crc32(name.encode())])
-        value = space.round(space.to_values(self._strategy.start(trial.number, space, 1, rng)[0]))
-        return encoding.to_param(distribution, value[0])
-
-    def _labels(self, trial: FrozenTrial) -> dict[str, int]:
-        generation, member = divmod(trial.number, self._strategy.size)
-        return {"member": member, "generation": generation}
+        for known in self._knowledge.first_values(name, distribution):
+            return known
+        position = self._strategy.start(trial.number, space, 1, rng)[0, 0]
+        return encoding.param_at(distribution, position)
 
     def _forget(self) -> None:
         self._lock = threading.Lock()
@@ -217,18 +211,9 @@ class SwarmSampler(BaseSampler):
         self._forget()
 
 
-class _Offer(dict[str, BaseDistribution]):
+class _Offer(Distributions):
     """A search space that remembers its names, since `PartialFixedSampler` deletes some."""
 
-    def __init__(self, distributions: dict[str, BaseDistribution]) -> None:
+    def __init__(self, distributions: Distributions) -> None:
         super().__init__(distributions)
         self.names = frozenset(distributions)
-
-
-def _whole(name: str, value: Any, least: int) -> int:
-    cure = f"Pass a whole number, {least} or more."
-    if isinstance(value, bool) or not isinstance(value, Integral):
-        raise TypeError(f"{name}={value!r} is not an integer. {cure}")
-    if int(value) < least:
-        raise ValueError(f"{name}={value!r} is too small. {cure}")
-    return int(value)

@@ -1,163 +1,120 @@
-"""A study's trials as arrays. This is only a cache: rebuilt from storage, it is the same."""
+"""A study's trials as observations. This is only a cache: rebuilt from storage, it is the same."""
 
 from __future__ import annotations
 
-from contextlib import suppress
-
 import numpy as np
 from optuna import Study
-from optuna.distributions import BaseDistribution
+from optuna.distributions import BaseDistribution, FloatDistribution
 from optuna.trial import FrozenTrial
 
 from ..space import Array, Observations, Space
-from ..surrogate import KernelFit
-from . import encoding, optuna_private, outcomes, record
-from .table import Table
+from . import encoding, optuna_private, record
+from .outcomes import Outcomes
+from .parameters import Parameters
 
-VALUE, LOW, HIGH, PLAN = range(4)
-RECENT = 10  # A range that changes is searched as the hull of its last so many uses.
+Distributions = dict[str, BaseDistribution]
+
+LATEST, BEST, USES = 500, 100, 20  # The trials that a long study keeps in view.
 
 
 class StudyCache:
     """Reads each finished trial once, and the unfinished ones at every `update`."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, cost: str | None = None) -> None:
         self.trials: list[FrozenTrial] = []
+        self.parameters = Parameters()
+        self.objectives = len(study.directions)
+        self._outcomes = Outcomes(study.directions, cost)
         self._study = optuna_private.identity(study)
-        self._params = Table(4)
-        self._outcomes = outcomes.Outcomes(study.directions)
         self._unfinished: list[int] = []
         self._witness: FrozenTrial | None = None
-        self._latest: dict[str, tuple[int, BaseDistribution]] = {}
-        self._reranged: set[str] = set()
-        self._twinned: set[str] = set()
-        self._fit: tuple[int, record.Record] | None = None
-        self._space: tuple[dict[str, BaseDistribution], Space] = {}, encoding.to_space([])
+        self._notes: dict[str, tuple[int, record.Record]] = {}
+        self._space: tuple[Distributions, Space] = {}, encoding.to_space([])
 
-    @property
-    def names(self) -> list[str]:
-        """Every parameter seen, sorted."""
-        return self._params.names
+    @classmethod
+    def read(
+        cls, study: Study, earlier: StudyCache | None = None, cost: str | None = None
+    ) -> StudyCache:
+        """Return the study's cache, which is ``earlier`` brought up to date where that fits."""
+        trials = optuna_private.all_trials(study)
+        cache = earlier if earlier and earlier._continues(study, trials) else cls(study, cost)
+        cache.update(trials)
+        return cache
 
-    def continues(self, study: Study, trials: list[FrozenTrial]) -> bool:
+    def has_seen(self, study: Study, trial: FrozenTrial) -> bool:
+        """Say whether the cache has been updated since a trial of that study began."""
+        return self._study == optuna_private.identity(study) and trial.number < len(self.trials)
+
+    def update(self, trials: list[FrozenTrial]) -> None:
+        """Catch up with all the study's trials."""
+        changed = [trials[n] for n in (*self._unfinished, *range(len(self.trials), len(trials)))]
+        self.trials, self._unfinished, witness, self._witness = trials, [], self._witness, None
+        for trial in trials if self.parameters.meet(changed, len(trials)) else changed:
+            stored = record.load(trial)
+            self.parameters.write(trial, stored)
+            self._outcomes.write(trial)
+            for key in stored.notes if stored else ():
+                if stored and trial.number >= self._notes.get(key, (-1,))[0]:
+                    self._notes[key] = trial.number, stored
+            if trial.state.is_finished():
+                witness = trial
+            else:
+                self._unfinished.append(trial.number)
+        self._witness = witness  # Only now, so that an interrupted update is never built on.
+
+    def notes(self) -> record.Notes:
+        """Return the latest note of each kind, if it was written for today's parameters."""
+        names = self.parameters.names
+        return {key: r.notes[key] for key, (_, r) in self._notes.items() if r.names == names}
+
+    def space(self, distributions: Distributions) -> Space:
+        if distributions != self._space[0]:
+            self._space = distributions, encoding.to_space(distributions.values())
+        return self._space[1]
+
+    def points(self, distributions: Distributions, rows: Array) -> tuple[Array, Array, Array]:
+        """Return some trials' asked and planned points, and the margins of the asked ones."""
+        relative = np.array([d is encoding.RELATIVE for d in distributions.values()], bool)
+        return self.parameters.points(rows, self.space(distributions), relative)
+
+    def observations(self, distributions: Distributions, rows: Array | None = None) -> Observations:
+        """Return what some trials, or else all, say about a space."""
+        rows = np.arange(len(self.trials)) if rows is None else rows
+        points = self.points(distributions, rows)
+        return Observations(self.space(distributions), rows, *points, **self._outcomes.fields(rows))
+
+    def in_view(self, distributions: Distributions, without: int) -> Array:
+        """Return the trials that a proposal looks at: all others, or enough to keep its cost flat.
+
+        Old trials can be left out only where a float makes repeats impossible, and where one
+        objective says which of them matter.
+        """
+        count = len(self.trials)
+        kept = np.ones(count, bool)
+        if count > LATEST + BEST:
+            ended = self._outcomes.fields(slice(count))
+            uses = {name: self.parameters.uses(name, count) for name in distributions}
+            floats = [name for name, d in distributions.items() if _is_continuous(d)]
+            if self.objectives == 1 and any(uses[n][ended["complete"]].all() for n in floats):
+                feasible = ~(ended["constraints"] > 0).any(axis=1)
+                kept[:-LATEST] = False
+                kept[
+                    np.where(feasible, ended["losses"][:, 0], np.nan).argpartition(BEST)[:BEST]
+                ] = True
+                for used in uses.values():
+                    if used[-LATEST:].sum() < USES:
+                        kept[np.flatnonzero(used)[-USES:]] = True
+        kept[without] = False
+        return np.flatnonzero(kept)
+
+    def _continues(self, study: Study, trials: list[FrozenTrial]) -> bool:
         """Say whether ``trials`` extend those read, which a deleted study's successor does not."""
         if self._study != optuna_private.identity(study) or len(trials) < len(self.trials):
             return False
         witness = self._witness
         return witness is not None and witness in trials[witness.number : witness.number + 1]
 
-    def update(self, trials: list[FrozenTrial]) -> None:
-        """Catch up with all the study's trials."""
-        changed = [*self._unfinished, *range(len(self.trials), len(trials))]
-        self.trials, self._unfinished = trials, []
-        for number in changed:
-            trial = trials[number]
-            self._write_params(trial)
-            self._outcomes.write(trial)
-            if trial.state.is_finished():
-                self._witness = trial
-            else:
-                self._unfinished.append(number)
-        for number in changed:  # Afterwards, so that every name that a plan may hold is known.
-            self._write_plan(trials[number])
 
-    def distributions(self) -> dict[str, BaseDistribution]:
-        """Return what to search, in the order of `names`."""
-        distributions = {name: self._latest[name][1] for name in self.names}
-        for name in self._reranged:
-            low, high = self._used(name)[[LOW, HIGH], -RECENT:]
-            distributions[name] = encoding.widen(distributions[name], low.min(), high.max())
-        return distributions
-
-    def latest_value(self, name: str) -> float:
-        """Return the internal value that a parameter took last."""
-        return float(self._used(name)[VALUE, -1])
-
-    def enqueued(self, trial: FrozenTrial) -> dict[str, float]:
-        """Return the internal values that were fixed for a trial, where the names are known."""
-        values = {}
-        for name, value in trial.system_attrs.get("fixed_params", {}).items():
-            with suppress(KeyError, ValueError):  # Optuna reports a bad value to that trial.
-                values[name] = self._latest[name][1].to_internal_repr(value)
-        return values
-
-    def fit(self) -> KernelFit | None:
-        """Return the latest kernel parameters, if they were fitted to today's parameters."""
-        return self._fit[1].fit if self._fit and self._fit[1].names == self.names else None
-
-    def observations(
-        self, distributions: dict[str, BaseDistribution], without: int
-    ) -> Observations:
-        """Return what all trials but one say about a space."""
-        if distributions != self._space[0]:
-            self._space = distributions, encoding.to_space(distributions.values())
-        space, count = self._space[1], len(self.trials)
-        cells = self._params.cells[:, :count]
-        asked, planned = space.to_unit(cells[VALUE]), space.to_unit(cells[PLAN])
-        asked[without] = planned[without] = np.nan
-        floored, capped = np.zeros((2, *asked.shape), bool)
-        for name in self._reranged:
-            column = self._params.column[name]
-            value, low, high, _ = cells[:, :, column]
-            # A range that keeps changing follows another parameter. One that was merely widened
-            # says nothing about the values beyond its old ends.
-            follows = np.diff(self._used(name)[[LOW, HIGH]]).any(axis=0).sum() > 2
-            floor = np.nanmin(low) if follows else np.fmin.accumulate(low)
-            cap = np.nanmax(high) if follows else np.fmax.accumulate(high)
-            floored[:, column] = (value == low) & (low > floor)
-            capped[:, column] = (value == high) & (high < cap)
-        states = self._outcomes.states(count)
-        return Observations(
-            space,
-            np.arange(count),
-            asked,
-            planned,
-            floored,
-            capped,
-            self._outcomes.losses(count),
-            self._outcomes.curves(count),
-            self._outcomes.costs(count),
-            self._outcomes.constraints(count),
-            complete=states == outcomes.COMPLETE,
-            failed=states == outcomes.FAILED,
-            running=states == outcomes.RUNNING,
-        )
-
-    def _used(self, name: str) -> Array:
-        cells = self._params.cells[:, : len(self.trials), self._params.column[name]]
-        return cells[:, ~np.isnan(cells[VALUE])]
-
-    def _write_params(self, trial: FrozenTrial) -> None:
-        self._params.clear_row(trial.number)
-        rows = []
-        # In memory, another thread may be adding to these dicts.
-        distributions = {n: d for n, d in list(trial.distributions.items()) if n in trial.params}
-        for name, distribution in distributions.items():
-            value = distribution.to_internal_repr(trial.params[name])
-            rows.append((value, *encoding.bounds(distribution)))
-            number, latest = self._latest.get(name, (-1, distribution))
-            if number < 0 and encoding.has_twins(distribution):
-                self._twinned.add(name)
-            if latest != distribution:
-                self._reranged.add(name)
-                latest = distribution if trial.number > number else latest
-            self._latest[name] = max(number, trial.number), latest
-        if rows:
-            columns = self._params.columns(distributions)
-            self._params.cells[:PLAN, trial.number, columns] = np.array(rows, float).T
-
-    def _write_plan(self, trial: FrozenTrial) -> None:
-        plan = {}
-        if stored := record.load(trial):
-            plan = dict(zip(stored.names, stored.plan.tolist(), strict=True))
-            for name in self._twinned & plan.keys() & trial.params.keys():
-                # Optuna stores the first of two equal choices, such as 1 and 1.0, for either.
-                if encoding.is_twin(trial.distributions[name], plan[name], trial.params[name]):
-                    cell = VALUE, trial.number, self._params.column[name]
-                    self._params.cells[cell] = round(plan[name])
-            if stored.fit and (not self._fit or trial.number >= self._fit[0]):
-                self._fit = trial.number, stored
-        if not trial.state.is_finished():
-            plan |= self.enqueued(trial)
-        plan = {name: value for name, value in plan.items() if name in self._latest}
-        self._params.cells[PLAN, trial.number, self._params.columns(plan)] = list(plan.values())
+def _is_continuous(distribution: BaseDistribution) -> bool:
+    is_float = isinstance(distribution, FloatDistribution) and distribution is not encoding.RELATIVE
+    return is_float and not encoding.grid(distribution)[2]

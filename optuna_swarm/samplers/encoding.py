@@ -1,8 +1,10 @@
-"""Translate between Optuna's distributions and the swarm's space."""
+"""Translate between Optuna's distributions and the unit cube's values.
+
+A *value* is a float: a category's index, or a number less its distribution's `origin`.
+"""
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,15 +16,28 @@ from optuna.distributions import (
     IntDistribution,
 )
 
-from ..space import Space
+from ..space import Array, Space
+
+#: Stands for a parameter that is searched by its position within whatever range a trial gives it.
+RELATIVE = FloatDistribution(0, 1)
+EXACT = 2**52  # Floats skip integers beyond this.
 
 
-def bounds(distribution: BaseDistribution) -> tuple[float, float]:
-    """Return the least and greatest internal value."""
+def origin(distribution: BaseDistribution) -> int:
+    """Return 0, except for integers so large that floats could not tell them apart."""
+    if isinstance(distribution, IntDistribution) and not distribution.log:
+        low, high = distribution.low, distribution.high
+        return low - low % 2**40 if abs(low) > EXACT > high - low else 0
+    return 0
+
+
+def grid(distribution: BaseDistribution) -> tuple[float, float, float]:
+    """Return the least value, the greatest, and the step, which is 0 if there is none."""
     if isinstance(distribution, CategoricalDistribution):
-        return 0, len(distribution.choices) - 1
+        return 0, len(distribution.choices) - 1, 1
     if isinstance(distribution, FloatDistribution | IntDistribution):
-        return distribution.low, distribution.high
+        shift, low, high = origin(distribution), distribution.low, distribution.high
+        return low - shift, high - shift, distribution.step or float(low == high)
     raise TypeError(
         f"Swarm samplers cannot search {distribution!r}. "
         "Use suggest_float, suggest_int or suggest_categorical."
@@ -32,47 +47,56 @@ def bounds(distribution: BaseDistribution) -> tuple[float, float]:
 def to_space(distributions: Iterable[BaseDistribution]) -> Space:
     """Return the space with one dimension a distribution."""
     rows = [
-        (
-            *bounds(d),
-            1 if d.single() else getattr(d, "step", 1) or 0,
-            getattr(d, "log", False) and not d.single(),
-            isinstance(d, CategoricalDistribution),
-        )
+        (*grid(d), getattr(d, "log", False) and not d.single(), hasattr(d, "choices"))
         for d in distributions
     ]
     low, high, step, log, categorical = np.array(rows, float).reshape(-1, 5).T.copy()
     return Space(low, high, step, log > 0, categorical > 0)
 
 
+def to_value(distribution: BaseDistribution, param: Any) -> float:
+    """Return the value of what the objective got. Raises ValueError for an unknown choice."""
+    shift = origin(distribution)
+    return float(param - shift) if shift else distribution.to_internal_repr(param)
+
+
 def to_param(distribution: BaseDistribution, value: float) -> Any:
-    """Return a rounded internal value as the native value that the objective gets."""
-    if isinstance(distribution, IntDistribution):  # Floats skip integers past 2**53.
-        steps = round((value - distribution.low) / distribution.step)
-        return min(distribution.low + max(steps, 0) * distribution.step, distribution.high)
+    """Return a rounded value as what the objective gets."""
+    if isinstance(distribution, IntDistribution):
+        low, step = distribution.low, distribution.step
+        steps = round((value - (low - origin(distribution))) / step)
+        return min(low + max(steps, 0) * step, distribution.high)
     return distribution.to_external_repr(float(value))
 
 
-def has_twins(distribution: BaseDistribution) -> bool:
-    """Say whether two of a distribution's choices compare equal."""
+def nearest_param(distribution: BaseDistribution, value: float) -> Any:
+    """Return the parameter whose value is nearest to any ``value``."""
+    return to_param(distribution, to_space([distribution]).round(np.array([value]))[0])
+
+
+def param_at(distribution: BaseDistribution, position: float) -> Any:
+    """Return the parameter at a position from 0 to 1 in its range."""
+    space = to_space([distribution])
+    return to_param(distribution, space.round(space.to_values(np.array([position])))[0])
+
+
+def to_point(
+    space: Space, distributions: dict[str, BaseDistribution], values: dict[str, float]
+) -> Array:
+    """Return where some values lie: NaN for the others, and where the range is not known yet."""
+    known = [np.nan if d is RELATIVE else values.get(n, np.nan) for n, d in distributions.items()]
+    return space.to_unit(np.array(known, float))
+
+
+def is_lossy(distribution: BaseDistribution) -> bool:
+    """Say whether Optuna stores two parameters as one: huge integers, or choices like 1 and 1.0."""
     choices = getattr(distribution, "choices", ())
-    return any(distribution.to_internal_repr(choice) != i for i, choice in enumerate(choices))
+    twins = any(distribution.to_internal_repr(choice) != i for i, choice in enumerate(choices))
+    return twins or bool(origin(distribution))
 
 
-def is_twin(distribution: BaseDistribution, index: float, param: Any) -> bool:
-    """Say whether the choice at ``index`` equals ``param``."""
-    return param in getattr(distribution, "choices", ())[round(index) :][:1]
-
-
-def widen(distribution: BaseDistribution, low: float, high: float) -> BaseDistribution:
-    """Stretch a numeric range towards ``low`` and ``high``, keeping its grid."""
-    if not isinstance(distribution, FloatDistribution | IntDistribution):
-        return distribution
-    wide: Any = copy.copy(distribution)
-    if wide.log and low <= 0:
-        low = wide.low
-    if wide.step:
-        wide.low -= int((wide.low - low) / wide.step + 1e-9) * wide.step
-        wide.high += int((high - wide.high) / wide.step + 1e-9) * wide.step
-    else:
-        wide.low, wide.high = float(low), float(high)
-    return wide
+def is_stored_as(distribution: BaseDistribution, value: float, param: Any) -> bool:
+    """Say whether Optuna would store ``value`` as it stored ``param``."""
+    low, high, _ = grid(distribution)
+    stored = distribution.to_internal_repr
+    return low <= value <= high and stored(to_param(distribution, value)) == stored(param)

@@ -1,31 +1,35 @@
 """The one JSON record that a sampler stores with each trial, and how it is read back.
 
-    format    1
-    number    The trial that it was written for. Retries and copies carry another trial's.
-    names     The parameters, in the order of the lists below.
-    plan      The internal value proposed for each, whether or not the objective asked for it.
-    rule      Whose memory this is.
-    memory    For each parameter, the member's velocity or angles.
-    fitted    Only when the surrogate was refitted: on how many trials, and each model's settings.
+    format           2
+    number           The trial that it was written for. Retries and copies carry another trial's.
+    population_size  The number of members at that time.
+    names            The parameters, in the order of the lists below.
+    plan             The value proposed for each, whether or not the objective asked for it.
+    relative         The names whose plan is a position within their range, if any.
+    rule, memory     For each parameter, the member's velocity or angles under that rule.
+    notes            What later proposals carry on from, by kind: named lists of numbers.
 
-A record only steers later proposals. One that is foreign, newer or damaged is read as absent.
+Format 1 has no ``population_size``, ``relative`` or ``notes``. A record only steers later
+proposals, so one that is foreign, newer or damaged is read as absent.
 """
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial
 
 from ..space import Array, Space
-from ..surrogate import KernelFit, gp
-from ..swarm import Proposal
+from ..swarm import Notes, Proposal, Strategy
 from ..swarm.rules import Rule
+from .encoding import RELATIVE
 
 KEY = "optuna_swarm"
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -34,10 +38,19 @@ class Record:
 
     names: list[str]
     plan: Array
+    relative: set[str]
     rule: str
     sizes: list[int]
     memory: Array
-    fit: KernelFit | None
+    notes: Notes
+
+    def plans(self, wanted: Container[str]) -> tuple[dict[str, float], dict[str, float]]:
+        """Return the planned values of the ``wanted`` names, and then their planned positions."""
+        plans: tuple[dict[str, float], dict[str, float]] = {}, {}
+        for name, value in zip(self.names, self.plan.tolist(), strict=True):
+            if name in wanted:
+                plans[name in self.relative][name] = value
+        return plans
 
     def memory_for(self, rule: Rule, names: list[str], widths: Array) -> Array:
         """Return the memory laid out for today's parameters; new ones start afresh."""
@@ -52,22 +65,32 @@ class Record:
         return memory
 
 
+def header(number: int, strategy: Strategy) -> dict[str, Any]:
+    """Return the record of a trial that was drawn before any parameter was known."""
+    return {"format": FORMAT, "number": number, "population_size": strategy.size}
+
+
 def dump(
-    number: int, names: list[str], space: Space, rule: Rule, proposal: Proposal
+    number: int,
+    strategy: Strategy,
+    distributions: dict[str, BaseDistribution],
+    space: Space,
+    proposal: Proposal,
 ) -> dict[str, Any]:
     """Return the record of a proposal, as plain JSON values."""
-    record = {
-        "format": FORMAT,
-        "number": number,
-        "names": list(names),
-        "plan": space.to_values(proposal.position).tolist(),
-    }
+    record = header(number, strategy)
+    record["names"] = list(distributions)
+    record["plan"] = space.to_values(proposal.position.clip(0, 1)).tolist()
+    if relative := [name for name, d in distributions.items() if d is RELATIVE]:
+        record["relative"] = relative
     if len(proposal.memory):
-        record["rule"] = rule.name
-        record["memory"] = _split(proposal.memory.round(6).tolist(), rule.widths(space).tolist())
-    if proposal.fit:
-        settings = {model: s.tolist() for model, s in proposal.fit.theta.items()}
-        record["fitted"] = {"trials": proposal.fit.trials, "settings": settings}
+        record["rule"], widths = strategy.rule.name, strategy.rule.widths(space)
+        record["memory"] = _split(proposal.memory.round(6).tolist(), widths.tolist())
+    if proposal.notes:
+        record["notes"] = {
+            kind: {name: values.tolist() for name, values in note.items()}
+            for kind, note in proposal.notes.items()
+        }
     return record
 
 
@@ -75,18 +98,21 @@ def load(trial: FrozenTrial) -> Record | None:
     """Return the trial's own record, if it has a sound one."""
     try:
         stored = trial.system_attrs[KEY]
-        if stored["format"] != FORMAT or stored["number"] != trial.number:
+        if stored["format"] not in (1, FORMAT) or stored["number"] != trial.number:
             return None
         names = [str(name) for name in stored["names"]]
         fields = stored.get("memory", [[]] * len(names))
-        if len(fields) != len(names):
-            return None
-        sizes = [len(field) for field in fields]
-        memory = _numbers([number for field in fields for number in field], sum(sizes))
-        plan = _numbers(stored["plan"], len(names))
-        return Record(names, plan, stored.get("rule", ""), sizes, memory, _fitted(stored))
+        plan, memory = _numbers(stored["plan"]), _numbers([x for field in fields for x in field])
+        notes = {
+            kind: {name: _numbers(values) for name, values in note.items()}
+            for kind, note in stored.get("notes", {}).items()
+        }
+        relative, sizes = set(stored.get("relative", ())), [len(field) for field in fields]
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
         return None
+    if not len(names) == len(plan) == len(fields):
+        return None
+    return Record(names, plan, relative, stored.get("rule", ""), sizes, memory, notes)
 
 
 def population_size(trial: FrozenTrial) -> int | None:
@@ -102,21 +128,22 @@ def population_size(trial: FrozenTrial) -> int | None:
     return size if isinstance(size, int) and size > 0 else None
 
 
-def _fitted(stored: dict[str, Any]) -> KernelFit | None:
-    if "fitted" not in stored:
-        return None
-    size = len(stored["names"]) + 1
-    settings = stored["fitted"]["settings"].items()
-    return KernelFit(
-        int(stored["fitted"]["trials"]),
-        {model: _numbers(values, size).clip(*gp.LIMITS) for model, values in settings},
-    )
+def labels(trial: FrozenTrial, size: int) -> dict[str, int]:
+    """Return the user attrs ``member`` and ``generation``, unless the user has set their own."""
+
+    def of(number: int) -> dict[str, int]:
+        return {"member": number % size, "generation": number // size}
+
+    taken = {key: trial.user_attrs[key] for key in of(0) if key in trial.user_attrs}
+    if taken and (retried := trial.system_attrs.get("retry_history")):  # It inherits their labels.
+        taken = {key: value for key, value in taken.items() if value != of(retried[-1])[key]}
+    return {key: value for key, value in of(trial.number).items() if key not in taken}
 
 
-def _numbers(values: Any, size: int) -> Array:
+def _numbers(values: Any) -> Array:
     numbers = np.array(values, float)
-    if numbers.shape != (size,) or not np.isfinite(numbers).all():
-        raise ValueError(f"expected {size} finite numbers")
+    if numbers.ndim != 1 or not np.isfinite(numbers).all():
+        raise ValueError("expected a list of finite numbers")
     return numbers
 
 

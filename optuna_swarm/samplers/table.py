@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -18,9 +17,10 @@ class Table:
     """
 
     def __init__(self, layers: int, names: Iterable[Any] = ()) -> None:
-        self.names = sorted(names)
-        self.column = {name: i for i, name in enumerate(self.names)}
-        self.cells: Array = np.full((layers, 0, len(self.names)), np.nan)
+        self.names: list[Any] = []
+        self.column: dict[Any, int] = {}
+        self.cells: Array = np.empty((layers, 0, 0))
+        self.set_columns(names)
 
     def clear_row(self, row: int) -> None:
         """Blank a row, adding it if need be."""
@@ -29,13 +29,17 @@ class Table:
             self.cells = np.pad(self.cells, ((0, 0), (0, more), (0, 0)), constant_values=np.nan)
         self.cells[:, row] = np.nan
 
-    def columns(self, names: Iterable[Any]) -> list[int]:
-        """Return the columns of some names, adding those that are new."""
-        names = list(names)
-        for name in names:
-            if name not in self.column:
-                at = bisect_left(self.names, name)
-                self.names = [*self.names[:at], name, *self.names[at:]]
-                self.column = {name: i for i, name in enumerate(self.names)}
-                self.cells = np.insert(self.cells, at, np.nan, axis=2)
-        return [self.column[name] for name in names]
+    def set_columns(self, names: Iterable[Any]) -> None:
+        """Keep these columns and no others. New ones are blank."""
+        names = sorted(names)
+        if names != self.names:
+            padded = np.pad(self.cells, ((0, 0), (0, 0), (0, 1)), constant_values=np.nan)
+            self.cells = padded.take([self.column.get(name, -1) for name in names], axis=2)
+            self.names, self.column = names, {name: i for i, name in enumerate(names)}
+
+    def write(self, layer: int | slice, row: int, names: Collection[Any], values: Any) -> None:
+        """Fill some columns of a row, adding those that are new."""
+        if any(name not in self.column for name in names):
+            self.set_columns({*self.names, *names})
+        if names:
+            self.cells[layer, row, [self.column[name] for name in names]] = values

@@ -29,10 +29,15 @@ class Switch:
 
 
 class Conditions:
-    """The switches that explain ``asked``: (trials, dimensions), NaN where not asked for."""
+    """The switches that explain ``asked``: (trials, dimensions), NaN where not asked for.
+
+    Attributes:
+        gains: The rows at which the objective itself seems to have gained a parameter.
+    """
 
     def __init__(self, space: Space, asked: Array) -> None:
         self._rules: list[tuple[list[int], list[Switch] | None]] = []
+        self.gains: list[int] = []
         present = ~np.isnan(asked)
         if present.all():
             return
@@ -44,9 +49,8 @@ class Conditions:
                 together.setdefault(present[:, column].tobytes(), []).append(column)
         for children in together.values():
             self._rules.append((children, _explain(space, asked, children)))
-
-    def __bool__(self) -> bool:
-        return any(switches for _, switches in self._rules)
+            if first := _gained_at(space, asked, children):
+                self.gains.append(first)
 
     def mask(self, points: Array) -> Array:
         """Return ``points`` with NaN for the coordinates that the objective would not ask for."""
@@ -69,6 +73,17 @@ def _explain(space: Space, asked: Array, children: list[int]) -> list[Switch] | 
     if (unexplained < first).any() or (first >= LONG_RUN and absent[-1] < first):
         switches, unexplained = _cover(space, asked, present, absent[absent > first], children)
     return None if (unexplained > last).sum() >= LONG_RUN else switches
+
+
+def _gained_at(space: Space, asked: Array, children: list[int]) -> int | None:
+    """Return the children's first row, if all later rows have them and no choice explains that."""
+    present = ~np.isnan(asked[:, children[0]])
+    first = int(present.argmax())
+    if not present[first:].all():
+        return None
+    switches, unexplained = _cover(space, asked, present, np.arange(first), children)
+    chosen = len(switches) == 1 and space.levels[switches[0].parent] <= FEW_LEVELS
+    return None if chosen and not len(unexplained) else first
 
 
 def _cover(

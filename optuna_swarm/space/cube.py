@@ -26,18 +26,29 @@ class Space:
     log: Array
     categorical: Array
 
+    @classmethod
+    def unit(cls, dimensions: int) -> Space:
+        """Return the space of so many floats from 0 to 1."""
+        zeros = np.zeros(dimensions)
+        return cls(zeros, zeros + 1, zeros, zeros > 0, zeros > 0)
+
     def __len__(self) -> int:
         return len(self.low)
 
     @cached_property
     def levels(self) -> Array:
         """How many values each dimension has: infinity where it is continuous."""
-        return np.where(self.step > 0, np.rint((self.high - self.low) / self._stride) + 1, np.inf)
+        return np.where(self.step > 0, self._steps_to(self.high) + 1, np.inf)
 
     @cached_property
     def discrete(self) -> bool:
         """Whether any dimension is a grid."""
         return bool(self.step.any())
+
+    @cached_property
+    def zero(self) -> Array:
+        """Where each value, or its logarithm, is 0. That may lie outside the cube."""
+        return self.to_unit(self.log.astype(float))
 
     def to_unit(self, values: Array) -> Array:
         """Map values to the cube. Those outside the range land outside it."""
@@ -47,12 +58,12 @@ class Space:
     def to_values(self, points: Array) -> Array:
         """Invert `to_unit`, without rounding to the grid."""
         start, width = self._extent
-        values = start + points * width
+        values = (start + points * width) * 2
         return np.exp(values, out=values, where=self.log) if self._any_log else values
 
     def round(self, values: Array) -> Array:
         """Return the nearest values that the space holds."""
-        nearest = self.low + np.rint((values - self.low) / self._stride) * self.step
+        nearest = (self.low / 2 + self._steps_to(values) * (self.step / 2)) * 2
         return np.where(self.step > 0, nearest, values).clip(self.low, self.high)
 
     def snap(self, points: Array) -> Array:
@@ -64,9 +75,12 @@ class Space:
     def _any_log(self) -> bool:
         return bool(self.log.any())
 
+    def _steps_to(self, values: Array) -> Array:
+        return np.rint((values / 2 - self.low / 2) / self._half_step)
+
     @cached_property
-    def _stride(self) -> Array:
-        return np.where(self.step > 0, self.step, 1.0)
+    def _half_step(self) -> Array:
+        return np.where(self.step > 0, self.step / 2, 1.0)
 
     @cached_property
     def _extent(self) -> tuple[Array, Array]:
@@ -75,6 +89,7 @@ class Space:
         return start, np.where(width > 0, width, 1.0)  # Huge bounds can round to one float.
 
     def _scale(self, values: Array) -> Array:
-        if not self._any_log:
-            return values
-        return np.log(np.maximum(values, 5e-324), out=values.astype(float), where=self.log)
+        """Return half of each value or logarithm, so that any two have a finite difference."""
+        if self._any_log:
+            values = np.log(np.maximum(values, 5e-324), out=values.astype(float), where=self.log)
+        return values / 2

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,10 +21,11 @@ class Observations:
         numbers: Each row's trial number in its own study, ascending. There may be gaps.
         asked: The coordinates that each objective asked for, (trials, dimensions).
         planned: The ones proposed to it, asked for or not, and not snapped to the grid.
-        floored: Where a coordinate sits on the lower end of a range that its trial narrowed.
-        capped: Likewise for the upper end.
+        margins: How far around an asked coordinate its trial would have got the same value. This
+            is 0 unless the coordinate is a position within a grid of that trial's own.
         losses: (trials, objectives). Only complete trials have them.
-        curves: The losses reported along the way, (trials, checkpoints).
+        steps: The checkpoints at which any trial has reported.
+        curves: The losses reported there, (trials, checkpoints).
         costs: What each finished trial cost.
         constraints: (trials, constraints). At most zero is feasible.
         complete: Trials that ran to the end, with finite losses. Only these may lead.
@@ -36,9 +37,9 @@ class Observations:
     numbers: Array
     asked: Array
     planned: Array
-    floored: Array
-    capped: Array
+    margins: Array
     losses: Array
+    steps: Array
     curves: Array
     costs: Array
     constraints: Array
@@ -58,14 +59,8 @@ class Observations:
 
     @cached_property
     def conditions(self) -> Conditions:
-        """Which parameters switch which others on.
-
-        A trial that failed or was killed may lack a parameter for that reason alone, so it is no
-        witness. A running trial counts as killed once many later ones have ended.
-        """
-        overtaken = (~self.running)[::-1].cumsum()[::-1] >= LONG_RUN
-        cut_short = self.failed | (self.running & overtaken)
-        return Conditions(self.space, self.asked[self._started & ~cut_short])
+        """Which parameters switch which others on."""
+        return Conditions(self.space, self.asked[self._witnesses])
 
     @cached_property
     def points(self) -> Array:
@@ -88,8 +83,8 @@ class Observations:
     @cached_property
     def visited(self) -> Visited:
         """The proposals that would repeat a trial."""
-        lower = np.where(self.floored, -np.inf, self.points)
-        upper = np.where(self.capped, np.inf, self.points)
+        margins = np.fmax(self.margins, 0)
+        lower, upper = self.points - margins, self.points + margins
         rows = np.flatnonzero(self._missing.any(axis=1) & self.placed)
         if len(rows):
             # A trial spans a coordinate that it passed over: the parameter was already in use,
@@ -103,12 +98,52 @@ class Observations:
             upper[rows] = np.where(spanned, np.inf, upper[rows])
         return Visited(lower, upper)
 
+    @cached_property
+    def best(self) -> int:
+        """The row of the best complete trial: the least violation, then the lowest first loss."""
+        violation = np.where(self.complete, self.violation, np.inf)
+        losses = np.where(self.complete & (violation == violation.min()), self.losses[:, 0], np.inf)
+        return int(losses.argmin())
+
+    @cached_property
+    def outdated(self) -> Array:
+        """The trials from before the objective gained a parameter, once later ones are complete.
+
+        They had a value for it too, but nobody knows which.
+        """
+        outdated = np.zeros(len(self.numbers), bool)
+        witnesses = np.flatnonzero(self._witnesses)
+        for first in witnesses[self.conditions.gains]:
+            if self.complete[first:].sum() >= 2 and self.complete[:first].sum() >= 2:
+                outdated[:first] = True
+        return outdated
+
+    def take(self, rows: Array) -> Observations:
+        """Return some of the trials."""
+        by_trial = [f.name for f in fields(self) if f.name not in ("space", "steps")]
+        return replace(self, **{name: getattr(self, name)[rows] for name in by_trial})
+
+    def includes(self, point: Array) -> bool:
+        """Say whether a trial agrees with ``point`` wherever both have a coordinate."""
+        gaps = np.abs(self.points - point)
+        return bool((~(gaps > SAME).any(axis=1) & (gaps <= SAME).any(axis=1)).any())
+
     def positions(self, rows: Array, spare: Array) -> Array:
         """Return whole positions: the plan where it was followed, and ``spare`` for any gaps."""
         asked, planned = self.asked[rows], self.planned[rows]
         followed = np.isnan(asked) | (np.abs(self.space.snap(planned) - asked) <= SAME)
         positions = np.where(followed, planned, asked)
         return np.where(np.isnan(positions), spare, positions).clip(0, 1)
+
+    @cached_property
+    def _witnesses(self) -> Array:
+        """The trials whose absent parameters mean something.
+
+        One that failed or was killed may lack a parameter for that reason alone. A running trial
+        counts as killed once many later ones have ended.
+        """
+        overtaken = (~self.running)[::-1].cumsum()[::-1] >= LONG_RUN
+        return self._started & ~(self.failed | (self.running & overtaken))
 
     @cached_property
     def _missing(self) -> Array:

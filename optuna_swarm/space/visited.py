@@ -10,14 +10,15 @@ import numpy as np
 from .cube import Array, Space
 
 SAME = 1e-10  # Coordinates closer than this differ only by rounding.
+BEYOND = 1e-4  # How far past a box to look along a continuous axis.
 
 
 @dataclass(frozen=True)
 class Visited:
     """One box a trial, (trials, dimensions): any proposal inside it would repeat that trial.
 
-    A box is a point, except that it spans the coordinates that the trial did not ask for.
-    A NaN side contains nothing.
+    A box is a point, except that it spans the coordinates that the trial did not ask for, and
+    its margins. A NaN side contains nothing.
     """
 
     lower: Array
@@ -46,7 +47,7 @@ class Visited:
             if not bounded.any(axis=1).all():
                 return None
             axis = int(bounded.sum(axis=0).argmax())
-            for moved in _outwards(space, point, axis, len(boxes) + 1):
+            for moved in self._outwards(space, point, axis, boxes):
                 rest = boxes[self._inside(moved[axis], boxes, axis)]
                 found = descend(moved, rest, left & (np.arange(len(space)) != axis))
                 if found is not None:
@@ -59,13 +60,17 @@ class Visited:
     def _inside(self, x: Array, boxes: Array | slice, axes: int | slice) -> Array:
         return (x >= self.lower[boxes, axes] - SAME) & (x <= self.upper[boxes, axes] + SAME)
 
-
-def _outwards(space: Space, point: Array, axis: int, reach: int) -> Array:
-    """Return ``point`` and up to ``reach`` neighbours on each side along an axis, nearest first."""
-    values = np.tile(space.to_values(point), (2 * reach + 1, 1))
-    stride = space.step[axis] or 1e-3 * (space.high[axis] - space.low[axis])
-    values[:, axis] += stride * np.arange(-reach, reach + 1)
-    line = np.unique(space.to_unit(space.round(values))[:, axis])
-    points = np.tile(point, (len(line), 1))
-    points[:, axis] = line[np.argsort(np.abs(line - point[axis]), kind="stable")]
-    return points
+    def _outwards(self, space: Space, point: Array, axis: int, boxes: Array) -> Array:
+        """Return places along an axis, nearest first: enough that one gets past the ``boxes``."""
+        if space.step[axis]:
+            offsets = np.arange(-len(boxes) - 1, len(boxes) + 2)
+            values = np.tile(space.to_values(point.clip(0, 1)), (len(offsets), 1))
+            values[:, axis] += space.step[axis] * offsets
+            line = space.to_unit(space.round(values))[:, axis]
+        else:
+            sides = self.lower[boxes, axis] - BEYOND, self.upper[boxes, axis] + BEYOND
+            line = np.append(sides, point[axis]).clip(0, 1)
+        line = np.unique(line)
+        points = np.tile(point, (len(line), 1))
+        points[:, axis] = line[np.argsort(np.abs(line - point[axis]), kind="stable")]
+        return points

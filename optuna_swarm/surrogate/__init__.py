@@ -1,5 +1,5 @@
 """Models of what trials would measure at untried points, built from observations alone."""
 
-from .model import KernelFit, Surrogate
+from .model import Surrogate
 
-__all__ = ["KernelFit", "Surrogate"]
+__all__ = ["Surrogate"]

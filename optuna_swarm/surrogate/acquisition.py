@@ -5,45 +5,86 @@ from __future__ import annotations
 import numpy as np
 
 from ..space import Array
+from .cost import CostModel
 from .hypervolume import HypervolumeGain
-from .model import LossModel, Surrogate
+from .model import Surrogate
 
 CREDIBLE_GAIN = 0.2  # A predicted gain over the best counts up to this many standard deviations.
+JITTER = 0.25  # How much beta varies from point to point, so that no one maximum is trusted.
 CAUTION = 0.3  # Standard deviations by which to keep clear of a limit.
 RISK_WEIGHT = 10.0
 # With several objectives, a point that is uncertain on all of them looks like a gain anywhere, and
 # the swarm would sit in the corners. So beta shrinks, and straying from the leader has a price.
 PARETO_BETA = 0.25
+PARETO_PRICES = 0.1  # Gains in hypervolume are smaller numbers than warped losses.
 STRAYING = 0.25
+COST_WEIGHT, AFFORDABLE = 0.5, 0.02
+PRIOR_WEIGHT, PRIOR_WIDTH = 5.0, 0.25
 
 
 class Acquisition:
-    """Scores points, lower being better: a lower confidence bound or hypervolume gain, plus risks.
+    """Scores points, lower being better: a lower confidence bound or hypervolume gain, plus prices.
 
-    ``beta`` is the optimism, in standard deviations.
+    ``beta`` is the optimism, in standard deviations. There are prices on the risk of breaking a
+    constraint, on ``cost``, and on leaving the user's ``prior`` point.
     """
 
-    def __init__(self, surrogate: Surrogate, beta: float, rng: np.random.Generator) -> None:
-        self._surrogate, self._beta = surrogate, beta
+    def __init__(
+        self,
+        surrogate: Surrogate,
+        beta: float,
+        rng: np.random.Generator,
+        cost: CostModel | None = None,
+        prior: Array | None = None,
+    ) -> None:
+        self._surrogate, self._beta, self._rng, self._cost, self._prior = (
+            surrogate,
+            beta,
+            rng,
+            cost,
+            prior,
+        )
         self._gain: HypervolumeGain | None = None
         if len(surrogate.losses) > 1:
             seen = surrogate.observations
-            archive = seen.losses[seen.complete & (seen.violation == 0)]
-            self._gain = HypervolumeGain(archive if len(archive) else surrogate.modelled, rng)
-            self._beta *= PARETO_BETA
+            feasible = seen.complete & (seen.violation == 0)
+            self._gain = HypervolumeGain(
+                seen.losses[feasible if feasible.any() else seen.complete], rng
+            )
 
     def __call__(self, points: Array) -> Array:
-        x, models = self._surrogate.features(points), self._surrogate.losses
+        surrogate, x = self._surrogate, self._surrogate.features(points)
+        scores = self._prices(points)
         if self._gain:
-            bounds = np.array([m.warp.undo(self._lower_bound(m, x)) for m in models]).T
-            scores = STRAYING * self._surrogate.gaps(points).sum(axis=1) - self._gain(bounds)
-        else:
-            scores = self._lower_bound(models[0], x) if models else np.zeros(len(x))
-        for constraint in self._surrogate.constraints:
+            beta = PARETO_BETA * self._beta
+            bounds = [
+                m.warp.undo(self._lower_bound(points, x, i, beta))
+                for i, m in enumerate(surrogate.losses)
+            ]
+            scores = PARETO_PRICES * scores + STRAYING * surrogate.gaps(points).sum(axis=1)
+            scores -= self._gain(np.transpose(bounds))
+        elif surrogate.losses:
+            betas = self._beta + JITTER * (self._beta > 0) * self._rng.standard_normal(len(points))
+            scores += self._lower_bound(points, x, 0, betas)
+        for constraint in surrogate.constraints:
             mean, std = constraint.process.predict(x)
             scores += RISK_WEIGHT * np.maximum(mean + CAUTION * std - constraint.limit, 0)
         return scores
 
-    def _lower_bound(self, model: LossModel, x: Array) -> Array:
-        mean, std = model.process.predict(x)
-        return np.maximum(mean, model.warp.targets.min() - CREDIBLE_GAIN) - self._beta * std
+    def _lower_bound(self, points: Array, x: Array, objective: int, beta: Array | float) -> Array:
+        mean, std = self._surrogate.predict(points, objective, x)
+        best = self._surrogate.losses[objective].warp.targets.min()
+        return np.maximum(mean, best - CREDIBLE_GAIN) - beta * std
+
+    def _prices(self, points: Array) -> Array:
+        """Return the prices of cost and of leaving the prior. Both fade as the study grows."""
+        prices, seen = np.zeros(len(points)), self._surrogate.observations
+        if self._cost and self._cost.spent:
+            prices += COST_WEIGHT * np.logaddexp(
+                0, self._cost.log_share(points) - np.log(AFFORDABLE)
+            )
+        if self._prior is not None:
+            gaps = np.nan_to_num(np.abs(seen.conditions.mask(points) - self._prior)) / PRIOR_WIDTH
+            gaps[:, seen.space.categorical] = gaps[:, seen.space.categorical] > 1e-6
+            prices += PRIOR_WEIGHT / len(seen.numbers) * np.log1p(gaps**2).sum(axis=1)
+        return prices

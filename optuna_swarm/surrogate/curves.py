@@ -1,27 +1,38 @@
-"""Learning curves: where a trial that was cut short would have ended."""
+"""Learning curves: where a trial that was cut short would have ended, and how sure that is."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from ..space import Array, Observations
+from ..space.curves import filled, last_reached
+
+DOUBT = 1.0
+PRIOR_PEERS = 6
+POWER = 0.5
 
 
-def final_losses(observations: Observations) -> Array:
-    """Return the losses, with an estimate for each pruned trial."""
-    losses, curves, complete = observations.losses, observations.curves, observations.complete
-    rows = np.flatnonzero(observations.pruned)
-    if len(rows) and complete.any():
-        losses = losses.copy()
-        last = curves.shape[1] - 1 - np.isnan(curves[rows, ::-1]).argmin(axis=1)
-        for step in np.unique(last):
-            cut, peers = rows[last == step], complete & ~np.isnan(curves[:, step])
-            losses[cut, 0] = (
-                estimate_final(curves[cut, step], curves[peers, step], losses[peers, 0])
-                if peers.any()
-                else losses[complete].max()
-            )
-    return losses
+def final_losses(observations: Observations) -> tuple[Array, Array]:
+    """Return the losses, with an estimate for each pruned trial, and the doubt about each row.
+
+    Doubt is extra noise, as a share of the losses' variance. It is large where a step says little
+    about the end, so that a search learns to end well and not to start fast.
+    """
+    losses, complete = observations.losses, observations.complete
+    rows, doubt = np.flatnonzero(observations.pruned), np.zeros(len(losses))
+    if not (len(rows) and complete.any()):
+        return losses, doubt
+    losses, steps, peers = losses.copy(), observations.steps, filled(observations.curves[complete])
+    finals, last = losses[complete, 0], last_reached(observations.curves[rows])
+    for column in np.unique(last):
+        cut, seen = rows[last == column], ~np.isnan(peers[:, column])
+        if seen.any():
+            reported = observations.curves[cut, column]
+            losses[cut, 0] = estimate_final(reported, peers[seen, column], finals[seen])
+            progress = (steps[column] + 1) / (steps[-1] + 1)
+            explained = explained_share(peers[seen, column], finals[seen], progress)
+            doubt[cut] = DOUBT * (1 - explained) / explained + 1e-6
+    return losses, doubt
 
 
 def estimate_final(reported: Array, peers_reported: Array, peers_final: Array) -> Array:
@@ -32,3 +43,16 @@ def estimate_final(reported: Array, peers_reported: Array, peers_final: Array) -
     """
     early, final = np.sort(peers_reported), np.sort(peers_final)
     return np.interp(reported, early, final) + np.maximum(reported - early[-1], 0)
+
+
+def explained_share(reported: Array, final: Array, progress: float) -> float:
+    """Return the squared rank correlation of reports and final losses.
+
+    While there are few of them, it leans on a guess from how much of the training is done.
+    """
+    count = len(final)
+    gaps = reported.argsort().argsort() - final.argsort().argsort()
+    correlation = 1 - 6 * (gaps @ gaps) / max(count**3 - count, 1)
+    weight = max(count - 2, 0)
+    guess = PRIOR_PEERS * progress**POWER
+    return (weight * max(correlation, 0) ** 2 + guess) / (weight + PRIOR_PEERS)

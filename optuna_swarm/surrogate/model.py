@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,27 +11,28 @@ from ..space import Array, Observations
 from ..space.visited import SAME
 from . import gp
 from .curves import final_losses
+from .transfer import Source, Transfer
 from .transforms import CATEGORY_WEIGHT, Features, Warp
 
 CAPACITY = 100  # Trials a model sees, which keeps the cost of a proposal flat.
 GROWTH, PATIENCE = 0.25, 30  # Refit after the study grows by this share, or this many trials.
 FAILURE_RISK = 0.3  # The chance of failing above which a point is avoided.
 
-
-@dataclass(frozen=True)
-class KernelFit:
-    """Each model's kernel parameters, and how many trials had ended when they were fitted."""
-
-    trials: int
-    theta: dict[str, Array]
+#: Each model's kernel parameters and, under "trials", how many had ended when they were fitted.
+KernelFit = dict[str, Array]
 
 
 @dataclass(frozen=True)
 class LossModel:
-    """A model of one objective's warped losses."""
+    """One objective's warped losses: what sources predict, plus a process for the rest.
 
-    process: gp.GaussianProcess
+    ``rows`` are the observations that it was built from.
+    """
+
+    rows: Array
     warp: Warp
+    process: gp.GaussianProcess
+    transfer: Transfer
 
 
 @dataclass(frozen=True)
@@ -42,30 +44,61 @@ class ConstraintModel:
 
 
 class Surrogate:
-    """Models a bounded share of the observations, most closely around the point ``focus``.
+    """Models up to ``capacity`` of the observations, most closely around the point ``focus``.
 
-    The kernel parameters of an earlier ``fit`` are used for as long as they are fresh.
+    Without a focus it takes the best trial. The kernel parameters of an earlier ``fit`` serve while
+    they are fresh. ``sources`` holds, for each objective, predictions from related studies.
+    ``among`` limits the models of losses to some of the trials.
+
+    Attributes:
+        losses: A model for each objective, once any trial is complete.
+        constraints: A model for each constraint that has been broken, and one for failures.
+        refit: The kernel parameters, if they have changed.
     """
 
     def __init__(
         self,
         observations: Observations,
-        focus: Array,
-        fit: KernelFit | None,
-        rng: np.random.Generator,
+        *,
+        focus: Array | None = None,
+        fit: KernelFit | None = None,
+        sources: Sequence[Sequence[Source]] = (),
+        among: Array | None = None,
+        capacity: int = CAPACITY,
+        thorough: bool = False,
+        warp: Callable[[Array, Array], Warp] = Warp,
+        rng: np.random.Generator | None = None,
     ) -> None:
-        self.observations, self._focus, self._rng = observations, focus, rng
-        self._features = Features(observations.space)
-        ended = int((~observations.running).sum())
-        self._theta = dict(fit.theta) if fit else {}
-        last = fit.trials if fit else 0
+        self.observations, self._capacity, self._thorough = observations, capacity, thorough
+        self._focus = observations.points[observations.best] if focus is None else focus
+        self._rng, self._features = rng or np.random.default_rng(0), Features(observations.space)
+        self._warp = warp
+        self._prior = gp.prior_theta(len(observations.space))
+        self._fit = {
+            k: v.clip(*gp.LIMITS) for k, v in (fit or {}).items() if v.shape == self._prior.shape
+        }
+        ended, last = (~observations.running).sum(), (fit or {}).get("trials", np.zeros(1)).sum()
         self._stale = abs(ended - last) >= min(GROWTH * last, PATIENCE)
-        self._changed = False
+        self._fit["trials"] = np.array([ended if self._stale else last])
+        self.refit: KernelFit | None = None
         self.constraints = [*self._model_constraints(), *self._model_failure()]
-        self.losses = self._model_losses()
-        self.refit = (
-            KernelFit(ended if self._stale else last, self._theta) if self._changed else None
-        )
+        self.losses = self._model_losses(sources, among)
+
+    def predict(
+        self, points: Array, objective: int = 0, x: Array | None = None
+    ) -> tuple[Array, Array]:
+        """Return the mean and standard deviation of a warped loss. ``x`` saves on `features`."""
+        model = self.losses[objective]
+        mean, std = model.process.predict(self.features(points) if x is None else x)
+        return mean + model.transfer(points), std
+
+    def regress(self, values: Array, points: Array) -> tuple[Array, Array]:
+        """Predict anything else that some trials have, with the kernel of the first loss."""
+        rows, x = self._subset(~np.isnan(values))
+        process, level = self._process("loss0", x), values[rows].mean()
+        process.condition(values[rows] - level)
+        mean, std = process.predict(self.features(points))
+        return mean + level, std
 
     def features(self, points: Array) -> Array:
         """Return the features of proposals, without the coordinates that they switch off."""
@@ -79,25 +112,39 @@ class Surrogate:
         gaps[:, np.isnan(self._focus)] = 0
         return gaps
 
-    def _model_losses(self) -> list[LossModel]:
-        losses = final_losses(self.observations)
-        rows, x = self._subset(~np.isnan(losses[:, 0]))
+    def _model_losses(
+        self, sources: Sequence[Sequence[Source]], among: Array | None
+    ) -> list[LossModel]:
+        seen = self.observations
+        losses, doubt = final_losses(seen)
+        known = ~np.isnan(losses[:, 0])
+        rows, x = self._subset(known & (~seen.outdated if among is None else among))
         if not len(rows):
             return []
-        self.modelled = losses[rows]
         # Running and failed trials have no loss, but there is no novelty left where they are.
-        _, visited = self._subset(self.observations.running | self.observations.failed)
+        _, visited = self._subset(seen.running | seen.failed | (seen.pruned & ~known))
         models = []
-        for i, column in enumerate(losses[rows].T):
-            process = self._process(f"loss{i}", x)
-            warp = Warp(column, process.whiten)
-            if self._refit(f"loss{i}", x, warp.targets):
-                process = self._process(f"loss{i}", x)
-            process.condition(warp.targets)
-            if len(visited):
-                process = process.believing(x, warp.targets, visited)
-            models.append(LossModel(process, warp))
+        for i, column in enumerate(losses.T):
+            name, related = f"loss{i}", [*sources[i]] if sources else []
+            if seen.outdated.any():
+                related.append(self._model_outdated(name, column, known & seen.outdated))
+            process = self._process(name, x, doubt[rows])
+            for _ in range(1 + self._thorough):  # The best warp and kernel depend on each other.
+                warp = self._warp(column[rows], process.whiten)
+                transfer = Transfer(related, seen.points[rows], warp.targets, process.whiten)
+                if self._refit(name, x, transfer.residuals, doubt[rows]):
+                    process = self._process(name, x, doubt[rows])
+            process.condition(transfer.residuals, transfer.variance(process.whiten))
+            models.append(LossModel(rows, warp, process.believing(visited), transfer))
         return models
+
+    def _model_outdated(self, name: str, losses: Array, known: Array) -> Source:
+        """Model the trials from before the objective gained a parameter, as a study apart."""
+        rows, x = self._subset(known)
+        process = self._process(name, x)
+        process.condition(Warp(losses[rows], process.whiten).targets)
+        unknown = np.isnan(self.observations.points[rows]).all(axis=0)
+        return lambda points: process.mean(self.features(np.where(unknown, np.nan, points)))
 
     def _model_constraints(self) -> list[ConstraintModel]:
         models = []
@@ -132,13 +179,14 @@ class Surrogate:
 
         A long study keeps the latest fifth, a random fifth, and those nearest the focus.
         """
-        rows = np.flatnonzero(known & self.observations.placed)
+        rows, capacity = np.flatnonzero(known & self.observations.placed), self._capacity
         points = self.observations.points
-        if len(rows) > CAPACITY:
-            distance = self.gaps(points[rows]) ** 2 @ np.exp(2 * self._start("loss0")[:-1])
-            distance[-CAPACITY // 5 :] = -1
-            distance[self._rng.integers(len(rows), size=CAPACITY // 5)] = -1
-            rows = np.sort(rows[np.argpartition(distance, CAPACITY)[:CAPACITY]])
+        if len(rows) > capacity:
+            theta = self._fit.get("loss0", self._prior)
+            distance = self.gaps(points[rows]) ** 2 @ np.exp(2 * theta[:-1])
+            distance[-capacity // 5 :] = -1
+            distance[self._rng.integers(len(rows), size=capacity // 5)] = -1
+            rows = np.sort(rows[np.argpartition(distance, capacity)[:capacity]])
         return rows, self._features(points[rows])
 
     def _regress(self, name: str, x: Array, y: Array) -> gp.GaussianProcess:
@@ -147,16 +195,13 @@ class Surrogate:
         process.condition(y)
         return process
 
-    def _process(self, name: str, x: Array) -> gp.GaussianProcess:
-        return gp.GaussianProcess(x, self._features.owner, self._start(name))
+    def _process(self, name: str, x: Array, doubt: Array | float = 0.0) -> gp.GaussianProcess:
+        return gp.GaussianProcess(x, self._features.owner, self._fit.get(name, self._prior), doubt)
 
-    def _start(self, name: str) -> Array:
-        known = self._theta.get(name)
-        return gp.prior_theta(len(self.observations.space)) if known is None else known
-
-    def _refit(self, name: str, x: Array, y: Array) -> bool:
-        due = bool(y.any()) and (self._stale or name not in self._theta)
+    def _refit(self, name: str, x: Array, y: Array, doubt: Array | float = 0.0) -> bool:
+        due = bool(y.any()) and (self._stale or name not in self._fit)
         if due:
-            self._theta[name] = gp.fit(x, self._features.owner, y, self._start(name))
-            self._changed = True
+            start = None if self._thorough else self._fit.get(name, self._prior)
+            self._fit[name] = gp.fit(x, self._features.owner, y, start, doubt)
+            self.refit = self._fit
         return due

@@ -8,6 +8,7 @@ from ..space import Array, Space
 
 CATEGORY_WEIGHT = 0.25  # Two choices lie √2 times this apart; a whole numeric range spans 1.
 OFFSETS = np.array([0.03, 0.1, 0.3, 1, 3, 30])  # From nearly logarithmic to nearly linear.
+STRETCH = 1.0
 FENCE = 20  # Gaps beyond so many medians are outliers, and are squashed.
 PESSIMISM = 0.95  # The quantile of the losses that is expected far from any trial.
 
@@ -30,7 +31,7 @@ class Features:
         x = points[:, self.owner]
         centred = (x - 0.5).clip(-1, 1)
         # Objectives change fastest near the ends of a range, so those are stretched a little.
-        columns = 0.8 * centred * (1 + centred * centred)
+        columns = centred * (1 + STRETCH * centred * centred) / (1 + STRETCH / 4)
         if self._mixed:
             hot = (np.floor(x * self._choices) == self._choice) - 1 / self._choices
             columns = np.where(self._one_hot, CATEGORY_WEIGHT * hot, columns)
@@ -47,7 +48,9 @@ class Warp:
         targets: The warped losses.
     """
 
-    def __init__(self, losses: Array, whiten: Array) -> None:
+    def __init__(
+        self, losses: Array, whiten: Array, offsets: Array = OFFSETS, typical: float = 0.5
+    ) -> None:
         self._best = losses.min()
         gaps = losses - self._best
         worse = np.sort(gaps[gaps > 0])
@@ -55,15 +58,15 @@ class Warp:
             self._unit = self._offset = self._std = 1.0
             self.targets, self._zero = gaps, 0.0
             return
-        self._unit = float(worse[(len(worse) - 1) // 2])
+        self._unit = float(worse[int(typical * (len(worse) - 1))])
         gaps = np.minimum(gaps, 1e30 * self._unit) / self._unit
         gaps = np.minimum(gaps, FENCE) + np.log1p(np.log1p(np.maximum(gaps - FENCE, 0)))
-        options = np.log(gaps[:, None] + OFFSETS)
+        options = np.log(gaps[:, None] + offsets)
         zeros = options[gaps.argsort()[round(PESSIMISM * (len(gaps) - 1))]]
         deviances = len(gaps) * np.log(((whiten @ (options - zeros)) ** 2).sum(axis=0)) / 2
         # The Jacobian leaves out the best trial, whose gap is zero by construction.
-        chosen = (deviances + options.sum(axis=0) - np.log(OFFSETS)).argmin()
-        self._offset, self._zero = OFFSETS[chosen], zeros[chosen]
+        chosen = (deviances + options.sum(axis=0) - np.log(offsets)).argmin()
+        self._offset, self._zero = offsets[chosen], zeros[chosen]
         self._std = options[:, chosen].std()
         self.targets = (options[:, chosen] - self._zero) / self._std
 

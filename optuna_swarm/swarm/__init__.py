@@ -6,6 +6,7 @@ A strategy turns a `Request` into a `Proposal`, by moving one member of the popu
 from .guided import Guided
 from .plain import Plain
 from .published import Published
-from .strategy import Proposal, Request, Strategy
+from .request import Hints, Notes, Proposal, Request
+from .strategy import Strategy
 
-__all__ = ["Guided", "Plain", "Proposal", "Published", "Request", "Strategy"]
+__all__ = ["Guided", "Hints", "Notes", "Plain", "Proposal", "Published", "Request", "Strategy"]

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from .candidates import CandidateSearch
-from .strategy import MOVES, Proposal, Request, Strategy, first_unvisited
+from .episodes import adapted_move
+from .request import Proposal, Request
+from .strategy import Strategy
 
 
 class Plain(Strategy):
     """A member takes its rule's move, mutated, unless that repeats a trial."""
 
     def propose(self, request: Request) -> Proposal:
-        memories = np.tile(request.memory, (MOVES, 1))
-        if not (swarm := self._population(request, memories)):
-            return first_unvisited(request, self._starts(request), memories)
+        if self._is_starting(request, self.size):
+            return request.first_unvisited(self._starts(request))
+        if proposal := adapted_move(self.rule, request, screen=False):
+            return proposal
+        if not (swarm := self._population(request)):
+            return request.first_unvisited(self._starts(request))
         search = CandidateSearch(self.rule, request)
         points, memories = search.move(swarm)
-        return first_unvisited(request, search.mutate(points), memories)
+        return request.first_unvisited(search.mutate(points), memories)

@@ -4,59 +4,53 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..space import Array, Observations
+from ..space import Array
 from ..space.ranking import rank
+from .request import Request
 from .rules import Population
 
 HALF_WAY = 5  # With no budget known, schedules are half done after this many generations.
 
 
 def recover(
-    observations: Observations,
-    number: int,
-    before: int,
-    size: int,
-    n_trials: int | None,
-    memories: Array,
-    rng: np.random.Generator,
-    eligible: Array,
+    request: Request, eligible: Array, before: int, size: int, n_trials: int | None, movers: int
 ) -> Population | None:
-    """Return the population as trial ``number`` sees it, with one mover for each memory.
+    """Return the population, with so many ``movers`` that are all the requesting member.
 
-    Members stand where they were ``before`` that trial number. Without a leader there is none.
+    Members stand where they were ``before`` that trial number. Only ``eligible`` trials count as
+    bests, and without any there is no population.
     """
-    generation, member = divmod(number, size)
-    if not generation or not eligible.any():
+    if not eligible.any():
         return None
-    places = rank(observations.losses, observations.violation, eligible, rng)
-    members, order = observations.numbers % size, places.argsort()[: eligible.sum()]
+    seen, rng = request.observations, request.rng
+    places = rank(seen.losses, seen.violation, eligible, rng)
+    members, order = seen.numbers % size, places.argsort()[: eligible.sum()]
 
     # Rows. The leader stands in for any that is missing.
     top = np.append(order, [order[0]] * 2)[:3]
     bests = np.full(size, order[0])
-    bests[members[order[::-1]]] = order[::-1]
-    latest = bests.copy()
-    age = before - observations.numbers
-    recent = np.flatnonzero((age > 0) & (age <= size) & observations.placed)
+    present, first = np.unique(members[order], return_index=True)
+    bests[present] = order[first]
+    latest, age = bests.copy(), before - seen.numbers
+    recent = np.flatnonzero((age > 0) & (age <= size) & seen.placed)
     latest[members[recent]] = recent
 
-    spare = rng.random(len(observations.space))
-    positions = observations.positions(np.concatenate([latest, bests, top]), spare)
+    positions = seen.positions(np.concatenate([latest, bests, top]), rng.random(len(seen.space)))
     peers, own_bests = positions[:-3].reshape(2, size, -1)
-    movers = np.full(len(memories), member)
-    losses = np.floor(places)
-    horizon = max(n_trials / size, 1) if n_trials else generation - 1 + HALF_WAY
+    moves = max(request.number // size - 1, 0)  # Those that the member has made so far.
+    horizon = max(n_trials / size, 1) if n_trials else moves + HALF_WAY
+    member, losses = np.full(movers, request.number % size), np.floor(places)
     return Population(
-        position=peers[movers],
-        memory=memories,
-        loss=losses[latest[movers]],
-        own_best=own_bests[movers],
-        own_best_loss=losses[bests[movers]],
+        position=peers[member],
+        memory=np.tile(request.memory, (movers, 1)),
+        loss=losses[latest[member]],
+        own_best=own_bests[member],
+        own_best_loss=losses[bests[member]],
         leaders=positions[-3:],
         leader_loss=0.0,
         peers=peers,
         peer_losses=losses[latest],
         mean_best=own_bests.sum(axis=0) / size,
-        progress=min((generation - 1) / horizon, 1.0),
+        progress=min(moves / horizon, 1.0),
         tick=1 / horizon,
     )

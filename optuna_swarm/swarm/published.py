@@ -6,7 +6,8 @@ import numpy as np
 
 from ..space import Array, Space
 from .population import recover
-from .strategy import Proposal, Request, Strategy
+from .request import Proposal, Request
+from .strategy import Strategy
 
 
 class Published(Strategy):
@@ -16,11 +17,13 @@ class Published(Strategy):
         return rng.random((count, len(space)))
 
     def propose(self, request: Request) -> Proposal:
-        seen, number, rng = request.observations, request.number, request.rng
-        first, memories = number - number % self.size, request.memory[None]
+        seen, first = request.observations, request.number - request.number % self.size
         eligible = seen.complete & seen.placed & (seen.numbers < first)
-        if swarm := recover(seen, number, first, self.size, self.n_trials, memories, rng, eligible):
-            points, memories = self.rule.move(swarm, request.space, rng)
+        if swarm := recover(request, eligible, first, self.size, self.n_trials, movers=1):
+            (point,), (memory,) = self.rule.move(swarm, request.space, request.rng)
         else:
-            points = self.start(number, request.space, 1, rng)
-        return Proposal(request.pin(points.clip(0, 1))[0], memories[0])
+            (point,), memory = (
+                self.start(request.number, request.space, 1, request.rng),
+                request.memory,
+            )
+        return Proposal(request.pin(point.clip(0, 1)), memory)

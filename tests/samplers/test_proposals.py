@@ -113,7 +113,7 @@ def test_a_sampler_loads_no_heavy_library():
 
 def test_a_shifted_optimum_is_found_far_better_than_by_chance(novel_form):
     def typical(make):
-        return np.median([run(make(seed=seed), sphere, 70).best_value for seed in range(3)])
+        return np.median([run(make(seed=seed), sphere, 70).best_value for seed in range(5)])
 
     assert typical(novel_form) < typical(RandomSampler) / 2
 
@@ -160,7 +160,10 @@ def test_running_trials_are_not_repeated(novel_form):
 
 
 def test_a_trial_that_is_still_suggesting_keeps_its_point():
-    study = run(GWOSampler(seed=0), grid, 4)
+    study = optuna.create_study(sampler=GWOSampler(seed=0))
+    for a in range(4):  # So that no value of "a" could be what switches "b" off.
+        study.enqueue_trial({"a": a})
+    study.optimize(grid, 4)
     trials = [study.ask() for _ in range(8)]
     for trial in trials:
         trial.suggest_int("a", 0, 3)
@@ -243,9 +246,18 @@ def test_resuming_is_exact_when_a_range_depends_on_another_parameter():
     assert params(study) == params(run(PSOSampler(seed=0), objective, 25))
 
 
-def test_published_fireflies_stay_put_when_none_is_brighter():
-    points = params(run(SAMPLERS["firefly"].from_paper(seed=0), lambda t: sphere(t) * 0, 20))
-    assert points[10:] == [pytest.approx(point) for point in points[:10]]
+def test_published_fireflies_only_jitter_when_none_is_brighter():
+    trials = run(SAMPLERS["firefly"].from_paper(seed=0), lambda t: sphere(t) * 0, 20).trials
+    before, after = np.reshape([list(trial.params.values()) for trial in trials], (2, 10, 3))
+    assert (after != before).all()
+    assert 2 < np.abs(after - before).max() < 2.5  # Up to half of α = 0.5, of a range of 10.
+
+
+def test_published_wolves_are_drawn_to_zero_wherever_it_lies_in_the_range():
+    def centred(trial):
+        return sum(trial.suggest_float(f"x{i}", -60, 100) ** 2 for i in range(4))
+
+    assert run(GWOSampler.from_paper(seed=0), centred, 300).best_value < 0.01
 
 
 @pytest.mark.parametrize("outcome", [math.nan, math.inf, -math.inf, "prune", "fail"])

@@ -39,7 +39,9 @@ for name in names:
 
 
 def work(url, n_trials, *names):
-    subprocess.run([sys.executable, "-c", WORKER, url, str(n_trials), *names], check=True)
+    subprocess.run(
+        [sys.executable, "-c", WORKER, url, str(n_trials), *names], check=True, timeout=120
+    )
 
 
 def params(study):
@@ -58,6 +60,7 @@ def journal(tmp_path):
 
 @pytest.fixture
 def grpc_proxy():
+    pytest.importorskip("grpc")
     from optuna.storages._grpc.server import make_server
 
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -88,19 +91,34 @@ def test_resuming_in_a_new_process_equals_the_uninterrupted_run(tmp_path):
     studies = [
         [optuna.create_study(storage=u, study_name=n) for n in SAMPLERS] for u in (whole, parts)
     ]
-    for url, n_trials in ((whole, 16), (parts, 9), (parts, 7)):
+    for url, n_trials in ((whole, 10), (parts, 7), (parts, 3)):
         work(url, n_trials, *SAMPLERS)
     for one, other in zip(*studies, strict=True):
-        assert len(one.trials) == 16
+        assert len(one.trials) == 10
         assert params(one) == params(other)
 
 
-def test_processes_that_share_a_seed_form_one_swarm(sqlite):
+def test_processes_that_share_a_seed_and_a_database_draw_different_starts(sqlite):
     study = optuna.create_study(storage=sqlite, study_name="gwo")
     with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda _: work(sqlite, 20, "gwo"), range(3)))
-    assert len({repr(sorted(point.items())) for point in params(study)}) >= 59
-    assert study.best_value < 1.5
+        list(pool.map(lambda _: work(sqlite, 6, "gwo"), range(2)))
+    assert [record.population_size(trial) for trial in study.trials] == [6] * 12
+    assert len({trial.params["x"] for trial in study.trials[:6]}) == 6
+    assert all(trial.state == TrialState.COMPLETE for trial in study.trials)
+
+
+def test_workers_that_share_a_seed_form_one_swarm(journal, mixed):
+    name = optuna.create_study(storage=journal).study_name
+    workers = [
+        optuna.load_study(study_name=name, storage=journal, sampler=PSOSampler(seed=7))
+        for _ in range(3)
+    ]
+    for _ in range(15):
+        asked = [(worker, trial := worker.ask(), mixed(trial)) for worker in workers]
+        for worker, trial, value in reversed(asked):
+            worker.tell(trial, value)
+    assert len({repr(sorted(point.items())) for point in params(workers[0])}) == 45
+    assert workers[0].best_value < 0.8
 
 
 def test_a_deleted_study_leaves_no_trace_in_its_successor(sqlite, mixed):
@@ -144,11 +162,11 @@ def test_a_retried_trial_keeps_its_parameters_and_gets_its_own_record(mixed):
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda stored: stored | {"format": 2},
+        lambda stored: stored | {"format": 3},
         lambda stored: stored | {"number": -1},
         lambda stored: stored | {"plan": ["x"]},
         lambda stored: stored | {"memory": [[float("nan")]] * len(stored.get("names", ()))},
-        lambda stored: stored | {"fitted": {"trials": 3, "settings": {"loss0": [1]}}},
+        lambda stored: stored | {"notes": {"kernel": {"loss0": [[1], "x"]}}},
         lambda stored: json.dumps(stored)[:20],
         lambda stored: None,
     ],

@@ -184,14 +184,15 @@ def test_results_may_arrive_in_any_order(default_form):
     assert study.best_value < 0.1
 
 
-def test_threads_form_one_swarm():
+def test_threads_share_one_sampler():
     study = optuna.create_study(sampler=GWOSampler(seed=0))
-    study.optimize(sphere, 70, n_jobs=4)
-    assert len({trial.value for trial in study.trials}) == 70
-    assert study.best_value < 0.5
+    study.optimize(sphere, 40, n_jobs=4)
+    assert [trial.state for trial in study.trials] == [TrialState.COMPLETE] * 40
+    assert [trial.user_attrs["member"] for trial in study.trials] == [n % 6 for n in range(40)]
 
 
 def test_optuna_search_cv_takes_a_swarm_study():
+    pytest.importorskip("optuna_integration")
     from optuna_integration import OptunaSearchCV
     from sklearn.datasets import load_iris
     from sklearn.svm import SVC

@@ -45,7 +45,7 @@ def test_an_assumed_visit_removes_doubt_there(rng):
     x, y, visited = rng.random((5, 2)), rng.standard_normal(5), np.array([[2.0, 2.0]])
     model = gp.GaussianProcess(x, np.arange(2), gp.prior_theta(2))
     model.condition(y)
-    assert model.believing(x, y, visited).predict(visited)[1] < model.predict(visited)[1] / 10
+    assert model.believing(visited).predict(visited)[1] < model.predict(visited)[1] / 10
 
 
 def test_warping_keeps_order_tames_outliers_and_can_be_undone():

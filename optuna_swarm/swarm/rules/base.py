@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -42,6 +42,34 @@ class Population:
     mean_best: Array
     progress: float
     tick: float
+
+    @classmethod
+    def of(
+        cls, points: Array, memory: Array, losses: Array, progress: float = 0.5, tick: float = 0.0
+    ) -> Population:
+        """Return the swarm in which each of some points is a mover that stands at its own best."""
+        top = losses.argsort(kind="stable")[:3]
+        return cls(
+            position=points,
+            memory=memory,
+            loss=losses,
+            own_best=points,
+            own_best_loss=losses,
+            leaders=points[top],
+            leader_loss=losses[top[0]],
+            peers=points[top[::-1]],
+            peer_losses=losses[top[::-1]],
+            mean_best=points.sum(axis=0) / len(points),
+            progress=progress,
+            tick=tick,
+        )
+
+    def after(self, points: Array, memory: Array, losses: Array) -> Population:
+        """Return the swarm that the movers form among themselves, once they are at ``points``."""
+        bests = np.where((losses < self.own_best_loss)[:, None], points, self.own_best)
+        best_losses = np.minimum(losses, self.own_best_loss)
+        swarm = self.of(bests, memory, best_losses, self.progress, self.tick)
+        return replace(swarm, position=points, loss=losses)
 
 
 class Rule(ABC):

@@ -12,7 +12,7 @@ from .base import Population, Rule
 
 @dataclass(frozen=True)
 class Firefly(Rule):
-    """A firefly moves towards each brighter one in turn. The brightest stays where it is."""
+    """A firefly moves towards each brighter one in turn. The brightest only jitters."""
 
     name = "firefly"
     jitter: float = 0.5
@@ -34,4 +34,5 @@ class Firefly(Rule):
         for peer, loss in zip(swarm.peers, swarm.peer_losses, strict=True):
             moved = self.approach(x, peer, swarm.progress, rng.random(x.shape))
             x = np.where((loss < swarm.loss)[:, None], moved, x)
-        return x, swarm.memory
+        alone = self.approach(x, x, swarm.progress, rng.random(x.shape))
+        return np.where((swarm.loss <= swarm.peer_losses.min())[:, None], alone, x), swarm.memory

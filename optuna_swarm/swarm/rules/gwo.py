@@ -23,16 +23,19 @@ class GWO(Rule):
     radius: float | None = 0.25
     reach: float = 1.2
 
-    def hunt(self, x: Array, leaders: Array, progress: float, draws: Array) -> Array:
+    def hunt(
+        self, x: Array, leaders: Array, progress: float, draws: Array, zero: Array | float = 0.0
+    ) -> Array:
         """Return the mean over leaders L of L - A |(L - x) + (C - 1) radius|.
 
             a = reach (1 - progress);  A = a (2 r1 - 1);  C = 2 r2
 
         ``draws`` stacks r1 and r2, each uniform on [0, 1) and shaped (3, movers, dimensions).
+        The published radius is the leader's distance from where the parameter is ``zero``.
         """
         r1, r2 = draws
         lead = leaders[:, None]
-        radius = lead if self.radius is None else self.radius
+        radius = lead - zero if self.radius is None else self.radius
         distance = np.abs(lead - x + (2 * r2 - 1) * radius)
         return (lead - self.reach * (1 - progress) * (2 * r1 - 1) * distance).sum(axis=0) / 3
 
@@ -40,4 +43,6 @@ class GWO(Rule):
         self, swarm: Population, space: Space, rng: np.random.Generator
     ) -> tuple[Array, Array]:
         draws = rng.random((2, 3, *swarm.position.shape))
-        return self.hunt(swarm.position, swarm.leaders, swarm.progress, draws), swarm.memory
+        return self.hunt(
+            swarm.position, swarm.leaders, swarm.progress, draws, space.zero
+        ), swarm.memory

@@ -1,1 +1,0 @@
-from .compare.statistics import trials_to_reach as trials_to_reach

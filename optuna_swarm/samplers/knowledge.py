@@ -1,0 +1,95 @@
+"""What the user knew beforehand: values that they trust, and trials that they enqueued."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+from optuna import Study
+from optuna.distributions import BaseDistribution
+from optuna.trial import TrialState
+
+from ..space import Array
+from ..swarm import Hints
+from . import encoding
+from .cache import Distributions, StudyCache
+from .sources import SourceStudy
+
+OPENING = (
+    10  # Trials among which an enqueued one steers the start, and a prior's name should turn up.
+)
+
+
+class Knowledge:
+    """A sampler's ``prior`` and ``source_studies``."""
+
+    def __init__(self, prior: Mapping[str, Any], source_studies: Sequence[Study]) -> None:
+        self._prior, self._unmet = dict(prior), set(prior)
+        self._sources = [SourceStudy(study) for study in source_studies]
+
+    def first_values(self, name: str, distribution: BaseDistribution) -> Iterator[Any]:
+        """Yield what to give a parameter that the study has not seen yet, most trusted first."""
+        if name in self._prior:
+            yield encoding.nearest_param(distribution, self._prior_value(name, distribution))
+        for source in self._sources:
+            if (value := source.best_value(name, distribution)) is not None:
+                yield encoding.nearest_param(distribution, value)
+
+    def hints(self, cache: StudyCache, distributions: Distributions) -> Hints:
+        """Return all that is known, in the cube of ``distributions``."""
+        space, parameters = cache.space(distributions), cache.parameters
+
+        def point(values: dict[str, float]) -> Array:
+            return encoding.to_point(space, distributions, values).clip(0, 1)
+
+        steady = [name for name in self._prior if parameters.has_one_range(name)]
+        values = {name: self._prior_value(name, distributions[name]) for name in steady}
+        prior = space.snap(point(values)) if values else None
+        opening = cache.trials[:OPENING] if len(cache.trials) <= OPENING else []
+        enqueued = [point(fixed) for fixed in map(parameters.enqueued, opening) if fixed]
+        views = [
+            source.seen_from(space, distributions, cache.objectives) for source in self._sources
+        ]
+        return Hints(
+            prior,
+            enqueued if prior is None else [prior],
+            [*zip(*(predictions for predictions, _ in views), strict=True)],
+            [best for _, bests in views for best in bests],
+        )
+
+    def check_names(self, cache: StudyCache) -> None:
+        """Warn once of each name in the prior that the objective should have asked for by now."""
+        self._unmet = {name for name in self._unmet if not cache.parameters.knows(name)}
+        if not self._unmet:
+            return
+        complete = sum(trial.state == TrialState.COMPLETE for trial in cache.trials)
+        others = {n: d for n, d in cache.parameters.distributions().items() if n not in self._prior}
+        # An open choice or count may yet switch the name on.
+        may_switch = np.any(cache.space(others).levels <= OPENING)
+        if complete >= (OPENING if may_switch else 1):
+            for name in sorted(self._unmet):
+                close = [
+                    f" Did you mean {match!r}?" for match in get_close_matches(name, others, 1)
+                ]
+                warnings.warn(
+                    f"prior= has {name!r}, which the objective has not suggested so far. It has "
+                    f"suggested {', '.join(cache.parameters.names)}.{''.join(close)}",
+                    stacklevel=2,
+                )
+            self._unmet.clear()
+
+    def _prior_value(self, name: str, distribution: BaseDistribution) -> float:
+        param, (low, high, _) = self._prior[name], encoding.grid(distribution)
+        try:
+            value = encoding.to_value(distribution, param)
+        except (TypeError, ValueError):
+            value = np.nan
+        if not low <= value <= high:
+            raise ValueError(
+                f"prior= has {name}={param!r}, which lies outside {distribution}. "
+                "Change the prior, or widen the range."
+            )
+        return value

@@ -1,0 +1,80 @@
+"""A pruner that learns from the study's own curves."""
+
+from __future__ import annotations
+
+import threading
+from typing import Any
+
+import numpy as np
+from optuna import Study
+from optuna.pruners import BasePruner
+from optuna.trial import FrozenTrial
+
+from ..surrogate import Surrogate
+from ..surrogate.forecast import Forecast
+from .blas import one_thread
+from .cache import StudyCache
+from .outcomes import LARGEST, signs
+
+USE_GP = True
+
+
+class CurvePruner(BasePruner):
+    """Stop a trial when it is unlikely to beat the best one. It works with any sampler.
+
+    A trial goes on if it could win by gaining as much as one of the best trials still did after
+    that step, or by keeping up part of its own pace, or as the surrogate expects of trials like it.
+    Nothing is pruned until one feasible trial is complete.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._cache: StudyCache | None = None
+        self._reading: _Reading | None = None
+
+    def prune(self, study: Study, trial: FrozenTrial) -> bool:
+        if not (reports := sorted(trial.intermediate_values.items())):
+            return False
+        steps, values = np.array(reports).T
+        losses = signs(study.directions)[0] * values
+        if not losses[-1] < np.inf:  # It has diverged, unless it has been nowhere yet.
+            return len(losses) > 1 and not (losses[-3:] < np.inf).any()
+        steps, losses = (
+            steps[losses < np.inf].astype(int),
+            losses[losses < np.inf].clip(-LARGEST, LARGEST),
+        )
+        with self._lock:
+            reading = self._read(study, trial)
+            if reading.forecast.shortfall(steps, losses) <= 0:
+                return False
+            return not (USE_GP and reading.spares(trial.number, steps[-1], losses.min()))
+
+    def _read(self, study: Study, trial: FrozenTrial) -> _Reading:
+        """Return the study as read since this trial began. Once a trial is often enough."""
+        if not (self._reading and self._cache and self._cache.has_seen(study, trial)):
+            self._cache = StudyCache.read(study, self._cache)
+            self._reading = _Reading(self._cache)
+        return self._reading
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ()  # It has no settings, and all that it holds is a cache.
+
+
+class _Reading:
+    """The forecast from one reading of a study, and its surrogate once that is needed."""
+
+    def __init__(self, cache: StudyCache) -> None:
+        self._cache, self._distributions = cache, cache.parameters.distributions()
+        self._observations = cache.observations(self._distributions)
+        self.forecast = Forecast(self._observations)
+        self._surrogate: Surrogate | None = None
+
+    def spares(self, number: int, step: int, lowest: float) -> bool:
+        seen = self._observations
+        if not seen.placed[number]:
+            return False
+        with one_thread():
+            self._surrogate = self._surrogate or Surrogate(
+                seen, fit=self._cache.notes().get("kernel")
+            )
+            return self.forecast.spares(self._surrogate, seen.points[number], step, lowest)

@@ -1,0 +1,45 @@
+"""A model of one basin: a quadratic, with a smooth correction."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.linalg import lapack
+
+from ..space import Array
+
+QUADRATIC, LENGTH, NOISE = 10.0, 4.0, 1e-7
+CHECKED, RIVALS = 10, 12  # Each of the latest points is checked against those just before it.
+
+
+class LocalModel:
+    """Kernel regression on points ``z``, oldest first, in coordinates that make the basin round.
+
+    Attributes:
+        agreement: Kendall's tau between the latest losses and what the points before each foretold.
+    """
+
+    def __init__(self, z: Array, losses: Array) -> None:
+        self._unit = np.sqrt((z * z).sum() / len(z)) or 1.0
+        self._z = z / self._unit
+        gaps = losses - losses.min()
+        y = np.minimum(gaps, 1e9 * np.median(gaps)) / (np.median(gaps) or 1.0)
+        covariance = self._kernel(self._z)
+        covariance.flat[:: len(z) + 1] += NOISE + 1e-13 * covariance.max()
+        factor, _ = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
+        white, _ = lapack.dtrtrs(factor, y, lower=True)
+        self._weights, _ = lapack.dtrtrs(factor, white, lower=True, trans=True)
+        # Row i of a Cholesky factor conditions on the earlier points alone.
+        foretold = y - factor.diagonal() * white
+        latest = np.arange(len(y))[-CHECKED:, None]
+        rivals = y[latest - np.arange(1, RIVALS + 1)]
+        self.agreement = (np.sign(foretold[latest] - rivals) * np.sign(y[latest] - rivals)).mean()
+
+    def __call__(self, z: Array) -> Array:
+        """Return predictions, of which only the order counts."""
+        return self._kernel(z / self._unit) @ self._weights
+
+    def _kernel(self, z: Array) -> Array:
+        products = z @ self._z.T
+        squares = (z * z).sum(axis=1)[:, None] + (self._z * self._z).sum(axis=1) - 2 * products
+        r = np.sqrt(np.abs(squares)) / LENGTH
+        return QUADRATIC * (1 + products) ** 2 + (1 + r + r * r / 3) * np.exp(-r)
