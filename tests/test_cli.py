@@ -162,6 +162,7 @@ def test_a_full_disk_is_explained(run, monkeypatch):
     assert run("search sign-cnn signs")[0].startswith("Error: the disk is full. Free some space")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, file names are always Unicode")
 def test_a_folder_whose_name_is_not_utf8_is_searched(run, signs, tmp_path):
     (tmp_path / "signs").rename(name := os.fsdecode(b"caf\xe9"))

@@ -105,7 +105,9 @@ def find_recipe(recipe: str | Recipe) -> Recipe:
         sys.path.insert(0, folder)
     if find_spec(path.name) is None:
         raise ValueError(f"There is no file {path}.py, and no module of that name.")
-    found = getattr(import_module(path.name), name, None)
-    if not isinstance(found, Recipe):
+    module, source = import_module(path.name), Path(f"{path}.py")
+    if source.is_file() and source.resolve() != Path(getattr(module, "__file__", "")).resolve():
+        raise ValueError(f"Another module named {path.name} is loaded already. Rename {source}.")
+    if not isinstance(found := getattr(module, name, None), Recipe):
         raise ValueError(f"{file} has no Recipe named {name}. Add {name} = Recipe(net=MyNet).")
     return found

@@ -18,7 +18,7 @@ from .scores import Scores, misread, nearest_neighbour
 from .text import EXCEL_UTF8, csv_text
 
 POOR = 0.9  # a balanced accuracy below which the recipe's advice is given
-CALIBRATION_WORK = 300  # calibrating takes about as long as testing on this many images
+CALIBRATION_WORK = 300  # calibrating takes about as long as testing on these images, or 8 a class
 TIMED_VALUES = 2**20  # of the images that the speed of scoring is measured on
 
 
@@ -91,7 +91,8 @@ class Final:
         """When all training must end. The baseline comes first, as its time is hard to foresee."""
         images, net, _ = self._images, self._new_net(), self._baseline
         few = images.test.pixels[: min(256, TIMED_VALUES // images.test.pixels[0].size + 1)]
-        scored = len(images.test) + (CALIBRATION_WORK if images.calibration else 0)
+        calibrating = max(CALIBRATION_WORK, 8 * len(images.train.classes))
+        scored = len(images.test) + (calibrating if images.calibration else 0)
         return self.objective.schedule.training_ends(
             lambda: predict(net, few, self.objective.device), scored / len(few)
         )

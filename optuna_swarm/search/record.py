@@ -91,11 +91,12 @@ def begin(study: optuna.Study, record: Mapping[str, Any], first_trial: dict[str,
         study.enqueue_trial(first_trial)
 
 
-def wants_trials(study: optuna.Study, budget: Budget) -> bool:
+def wants_trials(study: optuna.Study, budget: Budget, total: float) -> bool:
     """Whether to search: the trials never came to their end, or more are asked for than then."""
-    return (ended := _ended(study, budget)) is None or any(
-        asked > ended[name] for name, asked in _asked(budget).items()
-    )
+    if sum(map(has_outcome, study.get_trials(deepcopy=False))) >= total:
+        return False
+    ended = _ended(study, budget)
+    return ended is None or any(asked > ended[name] for name, asked in _asked(budget).items())
 
 
 def mark_ended(study: optuna.Study, budget: Budget) -> None:

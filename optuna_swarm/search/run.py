@@ -62,7 +62,7 @@ def run(options: Options, command: str | None = None) -> Result:
         with folder.locked(display.say):
             record.check_same_search(study, config, objective)
             folder.claim()
-            if searches := record.wants_trials(study, options):
+            if searches := record.wants_trials(study, options, job.n_trials):
                 record.begin(study, about | config, recipe.first_trial(options))
         draw = DashboardCallback()  # this process alone draws, since two would garble the figures
         if searches:
@@ -70,7 +70,7 @@ def run(options: Options, command: str | None = None) -> Result:
             display.say(recipe.protocol.note)
             _run_trials(job, options, display, partial(draw, study))
         else:
-            display.say("This search is finished. To search on, ask for more trials than before.")
+            display.say("The trials are done. To search on, ask for more trials than before.")
         final = Final(objective, data, _winner(study), options.folds, display)
         record.mark_ended(study, options)
         result = _summary(recipe, folder, study, final.winner)

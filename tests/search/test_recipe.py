@@ -97,6 +97,12 @@ def test_a_mistake_is_refused_before_anything_is_written(change, message, write,
     assert not own["out"].exists()
 
 
+def test_a_file_that_is_named_like_a_loaded_module_is_refused(write):
+    Path("json.py").write_text(CODE, "utf-8")
+    with pytest.raises(ValueError, match=r"Rename json\.py"):
+        find_recipe("json:RECIPE")
+
+
 def test_a_net_that_could_not_be_saved_is_refused_at_once(write, own, glyphs):
     write(CODE.replace("self.save_hyperparameters()", "pass"))
     with pytest.raises(ValueError, match=r"call self\.save_hyperparameters"):

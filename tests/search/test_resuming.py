@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("no_figures")
 
 @pytest.fixture
 def again(glyphs, quick):
-    quick |= {"trials": 1}
+    quick |= {"trials": 1, "epochs": 1, "final_epochs": 1}
     return lambda **changes: search(**{"recipe": "sign-cnn", "data": glyphs(60)} | quick | changes)
 
 
@@ -48,7 +48,7 @@ def test_the_same_call_finishes_an_interrupted_search_and_then_rests(again, out,
 def test_a_new_final_training_keeps_the_earlier_results(again, out):
     again()
     before = outputs(out)
-    again(final_epochs=7)
+    again(final_epochs=2)
 
     assert outputs(out / "earlier/1") == before
     assert (out / "model.safetensors").read_bytes() != before["model.safetensors"]
@@ -121,7 +121,7 @@ def test_a_full_disk_leaves_the_current_results(again, out, monkeypatch):
     before, names = outputs(out), {*out.iterdir()}
     monkeypatch.setattr(folder, "write_whole", write_until_full)
     with pytest.raises(OSError, match="space"):
-        again(final_epochs=7)
+        again(final_epochs=2)
     assert (outputs(out), {*out.iterdir()}) == (before, names)
 
 
@@ -135,27 +135,24 @@ def test_a_test_csv_that_excel_holds_open_costs_nothing(again, out, monkeypatch)
     replace = Path.replace
     monkeypatch.setattr(Path, "replace", replace_unless_locked)
 
-    assert again(final_epochs=7).final_epochs == 7
-    assert json.loads((out / "result.json").read_bytes())["final_epochs"] == 7
+    assert again(final_epochs=2).final_epochs == 2
+    assert json.loads((out / "result.json").read_bytes())["final_epochs"] == 2
     assert (out / "test-1.csv").read_bytes().startswith(b"\xef\xbb\xbfimage,")
 
 
-@pytest.mark.parametrize(
-    ("change", "reason"),
-    [
-        ({"recipe": "sign-cnn-layerwise"}, "recipe 'sign-cnn', not 'sign-cnn-layerwise'"),
-        ({"protocol": "paper"}, "protocol 'heldout', not 'paper'"),
-        ({"test_share": 0.5}, "other data"),
-        ({"epochs": 3}, "epochs 2, not 3"),
-        ({"seed": 1}, "seed 0, not 1"),
-        ({"mirror": True}, "mirror None, not True"),
-        ({"study": "second"}, "holds the results of the study 'sign-cnn-images'"),
-    ],
-)
-def test_another_search_cannot_join_the_study(change, reason, again, study_of):
+def test_another_search_cannot_join_the_study(again, study_of):
     result = again(final=False)
-    with pytest.raises(ValueError, match=reason):
-        again(trials=2, **change)
+    for reason, change in {
+        "recipe 'sign-cnn', not 'sign-cnn-layerwise'": {"recipe": "sign-cnn-layerwise"},
+        "protocol 'heldout', not 'paper'": {"protocol": "paper"},
+        "other data": {"test_share": 0.5},
+        "epochs 1, not 3": {"epochs": 3},
+        "seed 0, not 1": {"seed": 1},
+        "mirror None, not True": {"mirror": True},
+        "holds the results of the study 'sign-cnn-images'": {"study": "second"},
+    }.items():
+        with pytest.raises(ValueError, match=reason):
+            again(trials=2, **change)
     assert len(study_of(result).trials) == 1
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -30,7 +31,7 @@ def pixels_of(images):
     return {image.tobytes() for image in images.pixels}
 
 
-@pytest.mark.parametrize("protocol", ["heldout", "paper"])
+@pytest.mark.parametrize("protocol", ["heldout", pytest.param("paper", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("recipe", SMALL)
 def test_the_saved_model_repeats_the_reported_accuracy(recipe, protocol, glyphs, quick, study_of):
     pixels, labels = glyphs(90)
@@ -198,3 +199,17 @@ def test_a_dask_cluster_searches_into_postgresql_and_no_password_is_kept(
     assert "--storage postgresql+psycopg://swarm@" in study.user_attrs["search"]["command"]
     written = [file.read_bytes() for file in quick["out"].rglob("*") if file.is_file()]
     assert "s3cret" not in f"{written} {study.user_attrs} {capsys.readouterr()}"
+
+
+@pytest.mark.slow
+def test_a_pretrained_model_is_whole_without_its_backbone(glyphs, quick, tmp_path):
+    transformers = pytest.importorskip("transformers")
+    config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1])
+    transformers.ResNetModel(config).save_pretrained(backbone := tmp_path / "backbone")
+    pixels, labels = glyphs(30, seed=1)
+    quick |= {"ranges": {"image_size": (28, 28)}, "backbone": backbone, "test": (pixels, labels)}
+    result = search("pretrained", glyphs(60), **quick)
+    shutil.rmtree(backbone)
+
+    assert result.architecture.startswith("resnet at 28 pixels")
+    assert load(result.out).evaluate((pixels, labels)).counts == result.confusion_cells
