@@ -81,7 +81,7 @@ def demo(out: Out = Path("runs/demo")) -> None:
     importlib.import_module("mlxtend")  # first, so that an error names the one extra that suffices
     from .search import Options
 
-    budget: dict[str, Any] = {"trials": 12, "epochs": 3, "trial_images": 2000, "final_epochs": 10}
+    budget: dict[str, Any] = {"trials": 12, "epochs": 6, "trial_images": 1000, "final_epochs": 10}
     _tune()
     from .data import digits
 

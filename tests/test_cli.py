@@ -204,8 +204,8 @@ RECIPE = Recipe(Stalling)
 @pytest.mark.parametrize("blow", ["SIGINT", "SIGKILL"])
 def test_the_same_command_finishes_a_stopped_search(blow, run, signs, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path])
-    (tmp_path / "stalling.py").write_text(STALLING)
-    line = f"search stalling:RECIPE signs --out run --trials 3 --pruner none {QUICK}"
+    (tmp_path / f"{blow}.py").write_text(STALLING)
+    line = f"search {blow}:RECIPE signs --out run --trials 3 --pruner none {QUICK}"
     process = subprocess.Popen(
         [*COMMAND, *shlex.split(line)],
         env=os.environ | {"STALL": "1"},

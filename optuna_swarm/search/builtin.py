@@ -48,11 +48,12 @@ def _indic() -> Recipe:
 
 
 def _modular() -> Recipe:
-    common = Recipe(ModularNet, name="modular")
+    common = Recipe(ModularNet, name="modular", curve_step="Fifth of the epochs")
     return replace(
         common,
         style=ImageStyle(max_side=56, colour=False, crop=True),
         protocol=HeldOut(folds=3),
+        pruner="halving",  # a fold is a whole training, and three are too few for a curve
         trials=20,
         epochs=20,
         final_epochs=100,

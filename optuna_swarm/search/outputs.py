@@ -16,7 +16,6 @@ from .final import Final
 from .folder import ARTIFACTS, MODEL, REPORT, RESULT, TESTED, Folder, json_bytes, read_json
 from .model import Model, load
 from .options import Budget
-from .record import FORMAT, digest
 from .results import Result
 
 _OF_MODEL = ("search", "trial", "params", "final_epochs")  # the keys of a basis that shape a model
@@ -56,10 +55,9 @@ def finish(
 def _basis(final: Final, budget: Budget, study: optuna.Study) -> dict[str, Any]:
     """What the results depend on. The timeout is no part: it bounds a run, and asks for nothing."""
     record, test = study.user_attrs[attrs.SEARCH], final.data.test
-    config = {key: value for key, value in record.items() if key not in ("sampler", "command")}
     return {
         # If the study was deleted and made anew, the files may stem from other images.
-        "search": digest(config)[:16] if record["format"] == FORMAT else None,
+        "search": record["digest"] if record["format"] > 1 else None,
         "trial": final.winner.number,
         "params": final.winner.params,
         "final_epochs": budget.final_epochs,

@@ -9,6 +9,7 @@ import numpy as np
 from optuna.samplers import BaseSampler
 from optuna.trial import BaseTrial
 
+from ..analysis import attrs
 from ..data import Dataset, Images, ImageStyle, Preprocessing, folds, read, split
 from ..nets import Classifier
 from ..samplers import SwarmSampler
@@ -118,7 +119,7 @@ class HeldOut(Protocol):
         self, kind: type[SwarmSampler], seed: int, members: int | None, trials: int
     ) -> BaseSampler:
         size: dict[str, Any] = {"population_size": members} if members else {}
-        return kind(seed=seed, **size)
+        return kind(seed=seed, cost=attrs.OPERATIONS, **size)
 
     def first_trial(self, net: type[Classifier]) -> Mapping[str, Any]:
         """A sound net gives the pruner a bar, and even the shortest run a good winner."""

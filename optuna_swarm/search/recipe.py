@@ -29,6 +29,7 @@ class Recipe:
         final_epochs: How long the winner trains. By default, smaller sets get more.
         max_operations, max_size: Multiply-adds an image and weights, above which a net is skipped.
         net_options: More keyword arguments for ``net.from_trial``.
+        curve_step: What the report calls one step of a training curve.
         advice: What to tell the user after a poor result.
         paper: The recipe to follow in this one's place under ``protocol="paper"``.
     """
@@ -41,11 +42,12 @@ class Recipe:
     pruner: str = "curve"
     trials: int = 30
     epochs: int | None = None
-    trial_images: int | None = 5000
+    trial_images: int | None = 2500
     final_epochs: int | None = None
     max_operations: float = math.inf
     max_size: float = math.inf
     net_options: Mapping[str, Any] = field(default_factory=dict)
+    curve_step: str = "Epoch"
     advice: str | None = None
     paper: "Recipe | None" = None
 

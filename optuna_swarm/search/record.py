@@ -42,7 +42,7 @@ def search_config(
 
 
 def digest(content: object) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def stored_record(study: optuna.Study) -> dict[str, Any]:

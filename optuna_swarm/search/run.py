@@ -56,14 +56,22 @@ def run(options: Options, command: str | None = None) -> Result:
 
     data, objective, config = prepare(recipe, options, stored)
     job = _job(objective, options, folder)
-    about = {"sampler": type(job.sampler).__name__, "command": command or options.command()}
+    about = {
+        "sampler": type(job.sampler).__name__,
+        "command": command or options.command(),
+        "curve_step": recipe.curve_step,
+    }
 
     with quiet_optuna(), folder.open_study() as study:
         with folder.locked(display.say):
             record.check_same_search(study, config, objective)
             folder.claim()
             if searches := record.wants_trials(study, options, job.n_trials):
-                record.begin(study, about | config, recipe.first_trial(options))
+                record.begin(
+                    study,
+                    about | config | {"digest": record.digest(config)},
+                    recipe.first_trial(options),
+                )
         draw = DashboardCallback()  # this process alone draws, since two would garble the figures
         if searches:
             display.say(f"Searching on {len(data.train):,} images. To watch: {folder.dashboard}")

@@ -5,7 +5,7 @@ from typing import Any
 
 from optuna import pruners, samplers
 
-from ..samplers import SAMPLERS
+from ..samplers import SAMPLERS, CurvePruner
 from .options import SamplerOptions, check_choice
 from .recipe import Recipe
 
@@ -15,7 +15,7 @@ STOCK_SAMPLERS: dict[str, Callable[..., samplers.BaseSampler]] = {
     "nsga2": samplers.NSGAIISampler,
 }
 PRUNERS: dict[str, Callable[[], pruners.BasePruner]] = {
-    "curve": lambda: pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=2),
+    "curve": CurvePruner,
     "halving": lambda: pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=2),
     "median": lambda: pruners.MedianPruner(n_startup_trials=2),
     "hyperband": pruners.HyperbandPruner,

@@ -23,7 +23,7 @@ from .recipe import Recipe
 SEARCH_SHARE = 0.3
 TIMED_TRIALS = 300  # the default total under a timeout, which is then what usually ends the search
 USUAL_TIMEOUT = 2000 / 3  # at which a recipe's trial_images leave time for a few dozen trials
-TRIAL_EPOCHS = (4, 12)
+TRIAL_EPOCHS = (8, 24)  # the pruner needs three before it can judge
 FINAL_WORK = 300_000
 FINAL_EPOCHS = (8, 60)
 TIMED_FINAL_EPOCHS = 100  # under a timeout the winner takes what fits, up to this

@@ -1,11 +1,13 @@
 """Scores, samples, options and text, against values worked out by hand."""
 
 import numpy as np
+import optuna
 import pytest
 
 from optuna_swarm.data import Dataset, Images, Preprocessing
-from optuna_swarm.search import HeldOut, Options, Scores
+from optuna_swarm.search import RECIPES, HeldOut, Options, Scores
 from optuna_swarm.search.protocols import sample
+from optuna_swarm.search.sampling import make_sampler
 from optuna_swarm.search.scores import misread, nearest_neighbour, wilson
 from optuna_swarm.search.shell import shell_command
 from optuna_swarm.search.text import csv_text
@@ -56,6 +58,22 @@ def test_calibration_takes_unseen_images_but_none_from_a_rare_class(sizes, train
     assert np.bincount(unseen.labels, minlength=3).tolist() == calibrated
     assert not {*seen.names} & {*unseen.names}
     assert final.trains_twice == (trained == sizes)
+
+
+def test_the_default_sampler_tries_nets_of_few_operations_first():
+    def objective(trial):
+        width = trial.suggest_float("width", 0, 4)
+        trial.set_user_attr("operations", 10**width)
+        return -(trial.suggest_float("x", -1, 1) ** 2)
+
+    def operations(sampler):
+        study = optuna.create_study(direction="maximize", sampler=sampler)
+        study.optimize(objective, 15)
+        return sum(trial.user_attrs["operations"] for trial in study.trials)
+
+    ours = [make_sampler(RECIPES["sign-cnn"], Options("", ""), 15, seed) for seed in range(3)]
+    blind = [type(ours[0])(seed=seed) for seed in range(3)]
+    assert sum(map(operations, ours)) < sum(map(operations, blind)) / 2
 
 
 @pytest.mark.parametrize(
