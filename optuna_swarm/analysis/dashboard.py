@@ -23,6 +23,7 @@ _FIGURES: dict[str, Any] = {
     "plot_generations": plots.plot_generations,
     "plot_leaders": plots.plot_leaders,
     "plot_diversity": plots.plot_diversity,
+    "plot_effects": partial(plots.plot_effects, max_params=4),
     "plot_front": plots.plot_front,
     "plot_accuracy_size": plots.plot_accuracy_size,
     "plot_training_curves": plots.plot_training_curves,

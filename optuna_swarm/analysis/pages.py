@@ -12,6 +12,7 @@ from optuna.study import Study
 from optuna.trial import FrozenTrial
 from plotly.graph_objects import Figure
 
+from ..samplers.recommendation import recommend
 from . import attrs, plots
 from .compare.result import Comparison
 from .plots.style import thin
@@ -21,6 +22,9 @@ from .winner import describe_accuracy, read_answers, search_record, search_resul
 
 _MAX_FRONT = 20  # rows, besides each objective's best
 _MAX_FRONT_FIGURES = 6  # Every pair of four objectives.
+_EFFECTS = (
+    "Each line is the mean over all values of the other parameters. A flat one matters little."
+)
 
 
 class Table(NamedTuple):
@@ -69,7 +73,9 @@ def comparison_page(comparison: Comparison) -> Page:
 def study_page(study: Study) -> Page:
     """Describe a study, and its trained winner if it is a network search."""
     table, search, result = TrialTable.of(study), search_record(study), search_result(study)
-    verdict, tables = _front(study, table) if table.is_one_of_several else _best(table, result)
+    verdict, tables = (
+        _front(study, table) if table.is_one_of_several else _best(study, table, result)
+    )
     if result.get("test_accuracy") is not None:
         verdict = (
             f"The winning network, with {result['size']:,} weights, is right on "
@@ -90,7 +96,7 @@ def study_page(study: Study) -> Page:
     )
 
 
-def _best(table: TrialTable, result: dict[str, Any]) -> tuple[str, list[Table]]:
+def _best(study: Study, table: TrialTable, result: dict[str, Any]) -> tuple[str, list[Table]]:
     ranked = [table.trials[i] for i in table.ranking()]
     if not ranked:
         return f"No trial has a finite, feasible result yet{_others(table)}.", []
@@ -101,11 +107,24 @@ def _best(table: TrialTable, result: dict[str, Any]) -> tuple[str, list[Table]]:
     )
     # A search may break ties, or pick among its finalists, by more than the value.
     best = next((trial for trial in ranked if trial.number == result.get("trial")), ranked[0])
-    rows = [[k, str(v), _range(best.distributions[k])] for k, v in best.params.items()]
-    header = ["Parameter", "Value", "Range searched"]
     network = best.user_attrs.get(attrs.ARCHITECTURE) if table.is_search else None
-    note = f"Trial {best.number}: {network}." if network else ""
-    return verdict, [Table("Best configuration", [header, *rows], note)]
+    note = f"Trial {best.number}: {network}." if network else f"Trial {best.number}."
+    tables = [_configuration("Best configuration", best, note)]
+    # A search has chosen its winner already, and tested it.
+    if not result and (advice := recommend(study)).trial.number != best.number:
+        value, low, high = readable_column([advice.value, *advice.interval])
+        verdict += (
+            f" The results look noisy, so that value is partly luck. Trial {advice.trial.number} "
+            f"is the better bet: expect {value} from it (90% interval: {low} to {high})."
+        )
+        note = f"Trial {advice.trial.number}, judged together with the trials that resemble it."
+        tables.insert(0, _configuration("Recommended configuration", advice.trial, note))
+    return verdict, tables
+
+
+def _configuration(title: str, trial: FrozenTrial, note: str) -> Table:
+    rows = [[k, str(v), _range(trial.distributions[k])] for k, v in trial.params.items()]
+    return Table(title, [["Parameter", "Value", "Range searched"], *rows], note)
 
 
 def _scored(table: TrialTable) -> str:
@@ -197,6 +216,7 @@ def _figures(study: Study) -> list[tuple[Figure, str]]:
         *((plots.plot_front(study, objectives=pair), hover) for pair in pairs),
         *((plots.plot_generations(study, objective=i), "") for i in objectives),
         *((plots.plot_leaders(study, objective=i), hover) for i in objectives),
+        *((plots.plot_effects(study, objective=i), _EFFECTS) for i in objectives),
         (plots.plot_diversity(study), "A falling line means that the search is closing in."),
         (plots.plot_movement(study), "Press Play, or drag the slider."),
         (plots.plot_accuracy_size(study), "Hover over a point for its architecture."),

@@ -267,7 +267,11 @@ def test_the_command_repeats_the_comparison():
 
     result = compare(
         objective,
-        {"small": partial(PSOSampler, population_size=3), "paper": PSOSampler.from_paper},
+        {
+            "small": partial(PSOSampler, population_size=3),
+            "plain": PSOSampler(surrogate=False),
+            "paper": PSOSampler.from_paper(population_size=4),
+        },
         baselines={"tpe": lambda seed: TPESampler(seed=seed, n_startup_trials=2)},
         n_trials=6,
         seeds=[3],
@@ -327,6 +331,15 @@ def test_a_comparison_stored_by_the_first_release_opens_whole_and_resumes(restor
     assert numbers == [4] * 4
     assert {label: c[:, :4].tolist() for label, c in grown.curves.items()} == expected["curves"]
     assert_same_curves(load_comparison(released, name), grown)
+
+
+@pytest.mark.parametrize("changed", [PSOSampler(population_size=9), PSOSampler.from_paper])
+def test_a_swarm_with_other_settings_is_not_resumed(changed):
+    options = {"baselines": [], "storage": InMemoryStorage(), "name": "mine", "n_trials": 1}
+    compare(bowl, {"a": PSOSampler}, **options)
+
+    with pytest.raises(ValueError, match="other settings"):
+        compare(bowl, {"a": changed}, **options)
 
 
 def test_a_strangers_study_is_left_alone():

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import optuna
 import pytest
@@ -177,6 +179,30 @@ def test_several_objectives_are_drawn_one_by_one_or_as_a_front():
     assert lines(plots.plot_front(study)) == {"Beaten": [4], "Pareto front": [1, 5]}
     with pytest.raises(ValueError, match="Pass 0 to 1"):
         plots.plot_leaders(study, objective=2)
+
+
+def test_effects_come_by_importance_and_follow_the_objective():
+    def objective(t):
+        t.suggest_float("idle", 1e-3, 1, log=True)
+        kind = t.suggest_categorical("kind", ["plain", "<b>"])
+        return 1, 10 * t.suggest_float("x", 0, 1) + 3 * (kind == "<b>")
+
+    sampler = optuna.samplers.RandomSampler(0)
+    study = optuna.create_study(directions=["minimize", "maximize"], sampler=sampler)
+    study.optimize(objective, 40)
+
+    figure = plots.plot_effects(study, objective=1)
+
+    x, kind, idle = figure.data
+    assert np.polyfit(x.x, x.y, 1)[0] == pytest.approx(10, rel=0.1)
+    assert (np.diff(kind.y), np.ptp(idle.y)) == (
+        pytest.approx(3, abs=0.3),
+        pytest.approx(0, abs=0.3),
+    )
+    # Variances of 100 / 12 and 9 / 4 are shares of 79% and 21%.
+    assert re.fullmatch(r"x \((7[5-9]|8[0-3])&#37;\)", figure.layout.xaxis.title.text)
+    assert figure.layout.xaxis2.ticktext == ("plain", "&lt;b&gt;")
+    assert figure.layout.xaxis3.type == "log"
 
 
 def test_only_networks_that_beat_every_smaller_one_are_joined():

@@ -7,6 +7,7 @@ import numpy as np
 import optuna
 import pytest
 from markupsafe import escape
+from optuna.distributions import FloatDistribution
 from optuna.samplers import RandomSampler
 from optuna.storages import InMemoryStorage
 from optuna.trial import TrialState, create_trial
@@ -40,7 +41,7 @@ def test_a_search_reports_its_verdict_caveat_configuration_and_command(make_sear
     assert "The test images chose this network." in html
     assert f"<td>{study.best_params['rate']}</td><td>1e-05 to 0.1, log scale</td>" in html
     assert "<pre>optuna-swarm search a &lt;b&gt;</pre>" in html
-    assert (html.count("<figure>"), html.count("<img ")) == (7, 8)
+    assert (html.count("<figure>"), html.count("<img ")) == (8, 8)
 
 
 def test_the_verdict_names_the_constraint_that_lower_trials_broke(named_constraints, tmp_path):
@@ -51,6 +52,24 @@ def test_the_verdict_names_the_constraint_that_lower_trials_broke(named_constrai
     assert (
         "Trial 2 has the lowest value, 2.99996: the best of 3 feasible; 2 broke `sum` and 1 pruned."
     ) in body(write_report(study, tmp_path / "report.html"))
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_a_lucky_best_trial_is_set_beside_the_recommended_one(noise):
+    study, space = optuna.create_study(), {"x": FloatDistribution(0, 1)}
+    for i, x in enumerate(np.linspace(0, 1, 61).tolist()):
+        luck = noise * (-2.8 if i == 20 else np.sin(i * i))  # Trial 20 is off the optimum, 0.5.
+        value = 4 * (x - 0.5) ** 2 + luck
+        study.add_trial(create_trial(value=value, params={"x": x}, distributions=space))
+
+    page = study_page(study)
+
+    assert page.verdict.startswith(f"Trial {20 if noise else 30} has the lowest value")
+    assert ("is the better bet" in page.verdict) == bool(noise)
+    assert [table.title for table in page.tables[:-1]] == ["Recommended configuration"] * bool(
+        noise
+    )
+    assert float(page.tables[0].rows[1][1]) == pytest.approx(0.5, abs=0.1)
 
 
 def test_the_front_keeps_each_objectives_best():

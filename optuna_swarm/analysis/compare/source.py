@@ -13,6 +13,8 @@ from functools import partial
 from math import isfinite
 from typing import Any
 
+from ...samplers import SwarmSampler
+
 _DEPTH = 3  # of objects within objects, as TPE keeps the settings of its Parzen estimator
 _BLANK = "..."
 
@@ -23,10 +25,10 @@ def settings(thing: Any, *, arguments_only: bool = False) -> dict[str, Any]:
     Numbers stay; the rest may be long or secret, and becomes a checksum. ``arguments_only``
     leaves out what the constructor does not name, which may be mere state.
     """
-    values = _arguments(thing) if arguments_only else _plain_values(thing)
-    return {"class": getattr(thing, "__name__", type(thing).__name__)} | {
-        name: value if isinstance(value, int | float | None) else zlib.crc32(ascii(value).encode())
-        for name, value in values.items()
+    plain = {name: value for name, value in _contents(thing).items() if _is_plain(value)}
+    values = {"class": getattr(thing, "__name__", type(thing).__name__)} | _arguments(thing)
+    return {
+        name: _checksum(v) for name, v in (values if arguments_only else plain | values).items()
     }
 
 
@@ -37,6 +39,12 @@ def call_source(arguments: dict[str, Any]) -> str:
     imports = "".join(f"import {module}\n" for module in sorted(modules))
     advice = f"# Fill in each {_BLANK} as you had it.\n" if _BLANK in lines else ""
     return f"{imports}\n{advice}optuna_swarm.compare(\n    objective,\n{lines})"
+
+
+def _checksum(value: Any) -> Any:
+    if isinstance(value, int | float | None):
+        return value
+    return zlib.crc32(ascii(getattr(value, "__name__", value)).encode())
 
 
 def _source(value: Any, modules: set[str]) -> str:
@@ -56,13 +64,13 @@ def _source(value: Any, modules: set[str]) -> str:
         return _public_name(value, modules)
     if (arguments := _rebuilding_arguments(value)) is None:
         return f"{_public_name(type(value), modules)}({_BLANK})"
-    return _call(type(value), [], arguments, modules)
+    return _call(_constructor(value), [], arguments, modules)
 
 
 def _call(function: Any, args: list[Any], keywords: dict[str, Any], modules: set[str]) -> str:
     listed = [_source(value, modules) for value in args]
     listed += [f"{name}={_source(value, modules)}" for name, value in keywords.items()]
-    return f"{_public_name(function, modules)}({', '.join(listed)})"
+    return f"{_source(function, modules)}({', '.join(listed)})"
 
 
 def _public_name(thing: Any, modules: set[str]) -> str:
@@ -90,24 +98,34 @@ def _rebuilding_arguments(thing: Any) -> dict[str, Any] | None:
 
 
 def _rebuilds(thing: Any, arguments: dict[str, Any]) -> bool:
+    make = _constructor(thing)
+    seed = {"seed": 0} if "seed" in inspect.signature(make).parameters else {}
     with warnings.catch_warnings(action="ignore"):
         try:
-            return _contents(type(thing)(**arguments)) == _contents(thing)
+            return _contents(make(**seed, **arguments)) == _contents(thing)
         except (TypeError, ValueError):
             return False
 
 
+def _constructor(thing: Any) -> Any:
+    is_published = isinstance(thing, SwarmSampler) and _contents(thing)["from_paper"]
+    return type(thing).from_paper if is_published else type(thing)
+
+
 def _arguments(thing: Any) -> dict[str, Any]:
+    """Return those of the constructor's arguments that are kept as plain values or functions."""
     names = inspect.signature(type(thing).__init__).parameters
-    return {name: value for name, value in _plain_values(thing).items() if name in names}
-
-
-def _plain_values(thing: Any) -> dict[str, Any]:
-    return {name: value for name, value in _contents(thing).items() if _is_plain(value)}
+    return {
+        name: value
+        for name, value in _contents(thing).items()
+        if name in names and (_is_plain(value) or inspect.isfunction(value))
+    }
 
 
 def _contents(thing: Any) -> dict[str, Any]:
     """Return the attributes of an object and of those within it: plain values, or else types."""
+    if isinstance(thing, SwarmSampler):
+        return {"from_paper": False} | thing._settings
     found: dict[str, Any] = {}
     queue = deque([(thing, 1)])
     while queue:

@@ -88,9 +88,10 @@ def _openings(scores: dict[str, Score], baseline: str) -> list[str]:
     ]
     if not early:
         return []
+    trials = max(scores[label].trials or 0 for label in early)
     return [
         f"The gain of {listing(early)} comes from the opening trials, not from learning: "
-        f"the first {max(scores[label].trials or 0 for label in early)} already matched "
+        f"the first {trials if trials > 1 else 'one'} already matched "
         f"{baseline}'s result. That happens when the optimum lies where a sampler starts, such as "
         "the centre of the ranges, and may not carry over to other objectives."
     ]

@@ -1,6 +1,6 @@
 """The look that all figures share. They are transparent, and read on light and dark pages."""
 
-from math import floor, log10
+from math import ceil, floor, log10
 from typing import Any
 
 import numpy as np
@@ -79,19 +79,22 @@ def value_axis(name: str, values: np.ndarray, *, percent: bool = False) -> dict[
     finite = values[np.isfinite(values)]
     axis: dict[str, Any] = {"title": {"text": plotly_text(name)}}
     if percent:
-        return axis | {"tickformat": "~%", "hoverformat": ".2%"}
+        # Around a single value Plotly would run from 0% to 200%.
+        is_flat = finite.size and finite.min() == finite.max()
+        span = {"range": [finite[0] - 0.095, finite[0] + 0.005]} if is_flat else {}
+        return axis | {"tickformat": "~%", "hoverformat": ".2%"} | span
     is_wide = finite.size and 0 < 100 * finite.min() < finite.max()
     return axis | (log_axis(finite.min(), finite.max()) if is_wide else {})
 
 
-def log_axis(low: float, high: float) -> dict[str, Any]:
-    """Return a logarithmic axis with a few round ticks; Plotly's own collide, or read a bare 2."""
+def log_axis(low: float, high: float, most: int = 9) -> dict[str, Any]:
+    """Return a logarithmic axis with up to ``most`` round ticks; Plotly's own may collide."""
     if high <= 5 * low:
         return {"type": "log"}
-    first, last = floor(log10(low)), floor(log10(high))
-    powers = range(first, last + 1, 1 + (last - first) // 7)
-    ticks = [float(f"{n}e{p}") for p in powers for n in ((1, 2, 5) if last - first < 3 else (1,))]
-    return {"type": "log", "tickvals": ticks, "tickformat": "~g"}
+    powers = range(floor(log10(low)), floor(log10(high)) + 1)
+    leads = (1, 2, 5) if high < 300 * low else (1,)
+    ticks = [t for p in powers for n in leads if low <= (t := float(f"{n}e{p}")) <= high]
+    return {"type": "log", "tickvals": ticks[:: ceil(len(ticks) / most)], "tickformat": "~g"}
 
 
 def count_axis(name: str, last: float) -> dict[str, Any]:
