@@ -11,7 +11,7 @@ import optuna
 
 from optuna_swarm import PSOSampler
 from optuna_swarm.analysis import plots
-from optuna_swarm.analysis.dashboard import DashboardCallback
+from optuna_swarm.analysis.dashboard import DashboardCallback, attach_winner
 from optuna_swarm.analysis.report import write_report
 
 
@@ -29,24 +29,50 @@ def cpu_seconds(function: Callable[..., object], *arguments: object) -> float:
     return time.process_time() - start
 
 
+class TimedCallback(DashboardCallback):
+    """Keeps the CPU time of each drawing, whichever thread makes it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.spent: list[float] = []
+
+    def refresh(self, study: optuna.Study) -> None:
+        start = time.thread_time()
+        super().refresh(study)
+        self.spent.append(time.thread_time() - start)
+
+
 def callback_rows(folder: str) -> None:
     study = optuna.create_study(storage=f"sqlite:///{folder}/study.db", sampler=PSOSampler(seed=0))
-    callback, spent, total = DashboardCallback(), [], 0.0
+    callback, total = TimedCallback(), 0.0
+    for more in (100, 200):
+        total += cpu_seconds(lambda n: study.optimize(objective, n, callbacks=[callback]), more)
+        spent = sum(callback.spent)
+        share = f"{spent:.2f} s of {total:.1f} s ({spent / total:.1%})"
+        print(f"| The callback, in {len(study.trials)} trials on SQLite | {share} |", flush=True)
+    print(f"| One drawing of those trials | {cpu_seconds(callback.refresh, study):.2f} s |")
 
-    def timed(study: optuna.Study, trial: optuna.trial.FrozenTrial) -> None:
-        spent.append(cpu_seconds(callback, study, trial))
 
-    for n_trials in (100, 300):
-        more = n_trials - len(spent)
-        total += cpu_seconds(lambda n: study.optimize(objective, n, callbacks=[timed]), more)
-        share = f"{sum(spent):.2f} s of {total:.1f} s ({sum(spent) / total:.1%})"
-        print(f"| The callback, in {n_trials:,} trials on SQLite | {share} |", flush=True)
+def winner_row(folder: str, classes: int = 1000) -> None:
+    study = optuna.create_study(storage=f"sqlite:///{folder}/winner.db")
+    study.set_user_attr("search", {"format": 2, "recipe": "sign-cnn", "protocol": "heldout"})
+    study.set_user_attr("result", {"trial": 0, "size": 1, "architecture": "", "test_accuracy": 0.5})
+    counts = [[i, (i + step) % classes, 1] for i in range(classes) for step in range(10)]
+    answers = {"classes": [f"class {i}" for i in range(classes)], "counts": counts, "misread": []}
+
+    def publish() -> None:
+        attach_winner(study, f"{folder}/artifacts", answers=answers)
+        write_report(study, f"{folder}/report.html")
+        DashboardCallback().refresh(study)
+
+    job = f"The artifacts, report and dashboard figures of a winner with {classes:,} classes"
+    print(f"| {job} | {cpu_seconds(publish):.2f} s |")
 
 
 def figure_rows(folder: str) -> None:
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
     study.optimize(objective, 10_000)
-    drawn = (plots.plot_generations, plots.plot_leaders, plots.plot_diversity, plots.plot_movement)
+    drawn = [getattr(plots, name) for name in plots.__all__ if name != "plot_comparison"]
     slowest = max(cpu_seconds(plot, study) for plot in drawn)
     print(f"| The slowest plot of 10,000 trials | {slowest:.2f} s |")
     print(f"| Their report | {cpu_seconds(write_report, study, f'{folder}/report.html'):.2f} s |")
@@ -58,3 +84,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         callback_rows(scratch)
         figure_rows(scratch)
+        winner_row(scratch)

@@ -200,7 +200,7 @@ def test_effects_come_by_importance_and_follow_the_objective():
         pytest.approx(0, abs=0.3),
     )
     # Variances of 100 / 12 and 9 / 4 are shares of 79% and 21%.
-    assert re.fullmatch(r"x \((7[5-9]|8[0-3])&#37;\)", figure.layout.xaxis.title.text)
+    assert re.fullmatch(r"x<br>\((7[5-9]|8[0-3])&#37;\)", figure.layout.xaxis.title.text)
     assert figure.layout.xaxis2.ticktext == ("plain", "&lt;b&gt;")
     assert figure.layout.xaxis3.type == "log"
 

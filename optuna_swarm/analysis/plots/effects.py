@@ -10,7 +10,7 @@ from optuna.study import Study
 from ...samplers.importance import Effect, SurrogateImportanceEvaluator
 from ..text import plotly_text, readable_column, shortened
 from ..trials import TrialTable
-from .style import BLUE, coverage, empty, figure, log_axis, titled, value_axis
+from .style import BLUE, coverage, empty, figure, log_axis, value_axis
 
 _COLUMNS = 2  # More would not fit a phone.
 _FEWEST_TRIALS = 10  # The surrogate of fewer shows little but its own assumptions.
@@ -23,14 +23,17 @@ def plot_effects(study: Study, *, objective: int = 0, max_params: int = 12) -> g
     parameter that does not matter. Constraints play no part.
     """
     table = TrialTable.of(study, objective)
-    title = titled("What each parameter does", table)
+    title = f"{table.value_name} against each parameter"
     if len(table.ranking()) < _FEWEST_TRIALS or not table.parameters():
         return empty(title, f"This takes {_FEWEST_TRIALS} results, and a parameter that varies.")
     target = (lambda trial: trial.values[objective]) if table.is_one_of_several else None
     effects = SurrogateImportanceEvaluator().effects(study, target=target)
     shown = list(effects.values())[:max_params]
     values = np.concatenate([effect.values for effect in shown])
-    yaxis = value_axis(table.value_name, values, percent=table.is_search) | {"nticks": 5}
+    yaxis = value_axis(table.value_name, values, percent=table.is_search) | {
+        "nticks": 5,
+        "title": None,
+    }
     traces, axes = [], dict[str, Any]()
     columns, names = min(_COLUMNS, len(shown)), shortened([*effects][:max_params], 18)
     for place, (name, effect) in enumerate(zip(names, shown, strict=True)):
@@ -38,16 +41,14 @@ def plot_effects(study: Study, *, objective: int = 0, max_params: int = 12) -> g
         traces.append(_trace(effect).update(xaxis=f"x{n}", yaxis=f"y{n}"))
         axes[f"xaxis{n}"] = _xaxis(name, effect)
         axes[f"yaxis{n}"] = yaxis | {"matches": "y" if place else None, "showticklabels": is_left}
-        if place:
-            axes[f"yaxis{n}"]["title"] = None
     rows = ceil(len(shown) / columns)
     some = f"; the top {len(shown)} of {len(effects)}" if len(shown) < len(effects) else ""
     return figure(
         title,
         f"{coverage(table, scored_only=False)}. Estimates, with shares of the variance{some}",
         traces,
-        grid={"rows": rows, "columns": columns, "pattern": "independent", "ygap": 0.45},
-        height=180 + 180 * rows,
+        grid={"rows": rows, "columns": columns, "pattern": "independent", "ygap": 0.48},
+        height=160 + 200 * rows,
         showlegend=False,
         **axes,
     )
@@ -66,8 +67,9 @@ def _trace(effect: Effect) -> go.Scatter:
 
 
 def _xaxis(name: str, effect: Effect) -> dict[str, Any]:
-    label = f"{name}{', within its range' * effect.relative} ({effect.importance:.0%})"
-    axis = {"title": {"text": plotly_text(label), "font": {"size": 13}, "standoff": 4}, "nticks": 4}
+    share = f"{effect.importance:.0%}{'; range as 0 to 1' * effect.relative}"
+    label = f"{plotly_text(name)}<br>({plotly_text(share)})"
+    axis = {"title": {"text": label, "font": {"size": 13}, "standoff": 4}, "nticks": 4}
     if effect.categorical:
         choices = [plotly_text(c) for c in shortened(readable_column(effect.params), 8)]
         return axis | {"tickvals": list(range(len(choices))), "ticktext": choices}
