@@ -6,11 +6,13 @@ python -m benchmarks.visualising
 import tempfile
 import time
 from collections.abc import Callable
+from typing import Any
+from unittest import mock
 
 import optuna
 
 from optuna_swarm import PSOSampler
-from optuna_swarm.analysis import plots
+from optuna_swarm.analysis import dashboard, plots
 from optuna_swarm.analysis.dashboard import DashboardCallback, attach_winner
 from optuna_swarm.analysis.report import write_report
 
@@ -29,28 +31,23 @@ def cpu_seconds(function: Callable[..., object], *arguments: object) -> float:
     return time.process_time() - start
 
 
-class TimedCallback(DashboardCallback):
-    """Keeps the CPU time of each drawing, whichever thread makes it."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.spent: list[float] = []
-
-    def refresh(self, study: optuna.Study) -> None:
-        start = time.thread_time()
-        super().refresh(study)
-        self.spent.append(time.thread_time() - start)
-
-
 def callback_rows(folder: str) -> None:
     study = optuna.create_study(storage=f"sqlite:///{folder}/study.db", sampler=PSOSampler(seed=0))
-    callback, total = TimedCallback(), 0.0
-    for more in (100, 200):
-        total += cpu_seconds(lambda n: study.optimize(objective, n, callbacks=[callback]), more)
-        spent = sum(callback.spent)
-        share = f"{spent:.2f} s of {total:.1f} s ({spent / total:.1%})"
-        print(f"| The callback, in {len(study.trials)} trials on SQLite | {share} |", flush=True)
-    print(f"| One drawing of those trials | {cpu_seconds(callback.refresh, study):.2f} s |")
+    callback, draw, spent, total = DashboardCallback(), dashboard.draw, [], 0.0
+
+    def timed(*arguments: Any) -> None:
+        start = time.thread_time()  # A timer's thread makes some of the drawings.
+        draw(*arguments)
+        spent.append(time.thread_time() - start)
+
+    with mock.patch.object(dashboard, "draw", timed):
+        for more in (100, 200):
+            total += cpu_seconds(lambda n: study.optimize(objective, n, callbacks=[callback]), more)
+            share = f"{sum(spent):.2f} s of {total:.1f} s ({sum(spent) / total:.1%})"
+            print(
+                f"| The callback, in {len(study.trials)} trials on SQLite | {share} |", flush=True
+            )
+    print(f"| Drawing every figure of those 300 | {cpu_seconds(callback.refresh, study):.2f} s |")
 
 
 def winner_row(folder: str, classes: int = 1000) -> None:

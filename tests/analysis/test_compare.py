@@ -269,7 +269,7 @@ def test_the_command_repeats_the_comparison():
         objective,
         {
             "small": partial(PSOSampler, population_size=3),
-            "plain": PSOSampler(surrogate=False),
+            "plain": PSOSampler(surrogate=False, prior={"x": 2.0}),
             "paper": PSOSampler.from_paper(population_size=4),
         },
         baselines={"tpe": lambda seed: TPESampler(seed=seed, n_startup_trials=2)},

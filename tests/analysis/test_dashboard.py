@@ -3,6 +3,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import time
 
 import optuna
 import pytest
@@ -43,35 +44,38 @@ def timers(monkeypatch):
     return started
 
 
-def test_drawing_starts_early_and_then_takes_its_share_of_the_time(timers):
-    drawn, study = [], optuna.create_study()
+def test_each_group_of_figures_takes_its_share_of_the_time(timers, monkeypatch):
+    quick, slow, study = [], [], optuna.create_study()
 
-    class OneSecondToDraw(DashboardCallback):
-        def refresh(self, study):
-            drawn.append(dashboard.time.time())
-            clock.shift(1)
+    def draw(study, figures):
+        times, seconds = (slow, 4) if "plot_effects" in figures else (quick, 1)
+        times.append(time.time())
+        clock.shift(seconds)
+        monkeypatch.setitem(sys.modules, "a library that loads once", sys)
 
-    callback = OneSecondToDraw(share=0.02)
+    monkeypatch.setattr(dashboard, "draw", draw)
+    callback = DashboardCallback(share=0.04)
     with time_machine.travel(0, tick=False) as clock:
-        for _ in range(120):
+        while time.time() < 210:
             callback(study, None)
             clock.shift(1)
 
-    assert drawn == [0, 2, 52, 102]
+    # Only a short pause follows the drawing that loaded the library.
+    assert (quick, slow) == ([0, 6, 56, 106, 156, 206], [1, 201])
 
 
-def test_trials_that_finish_in_a_pause_are_drawn_when_it_is_over(timers):
+def test_trials_that_finish_in_a_pause_are_drawn_when_it_is_over(timers, monkeypatch):
     study = optuna.create_study(storage=(storage := InMemoryStorage()))
-    callback = DashboardCallback()
+    callback, draw = DashboardCallback(), dashboard.draw
     with time_machine.travel(0, tick=False) as clock:
-        callback.refresh = lambda study: (DashboardCallback().refresh(study), clock.shift(1))
+        monkeypatch.setattr(dashboard, "draw", lambda *given: (draw(*given), clock.shift(0.5)))
         study.optimize(objective, 5, callbacks=[callback])
         assert subtitle(storage) == "Up to trial 0"
 
-        [timer] = timers
-        timer.function()
+        for timer in timers:
+            timer.function()
 
-    assert (timer.interval, subtitle(storage)) == (1, "Up to trial 4")
+    assert subtitle(storage) == "Up to trial 4"
     assert isinstance(pickle.loads(pickle.dumps(callback)), DashboardCallback)
 
 

@@ -86,10 +86,12 @@ def _public_name(thing: Any, modules: set[str]) -> str:
 
 def _rebuilding_arguments(thing: Any) -> dict[str, Any] | None:
     """Return the fewest arguments that make ``thing`` again; None if no plain ones do."""
-    arguments = _arguments(thing)
     # Other people's constructors may open files or connections, so they are not tried.
-    is_known = type(thing).__module__.split(".")[0] in ("optuna", "optuna_swarm")
-    if not (is_known and _rebuilds(thing, arguments)):
+    if type(thing).__module__.split(".")[0] not in ("optuna", "optuna_swarm"):
+        return None
+    names = inspect.signature(_constructor(thing)).parameters.keys() - {"seed"}
+    arguments = {name: value for name, value in _arguments(thing).items() if name in names}
+    if not _rebuilds(thing, arguments):
         return None
     for name in list(arguments):
         fewer = {key: value for key, value in arguments.items() if key != name}
@@ -125,7 +127,8 @@ def _arguments(thing: Any) -> dict[str, Any]:
 def _contents(thing: Any) -> dict[str, Any]:
     """Return the attributes of an object and of those within it: plain values, or else types."""
     if isinstance(thing, SwarmSampler):
-        return {"from_paper": False} | thing._settings
+        defaults = dict(SwarmSampler.__init__.__kwdefaults__ or {}, from_paper=False)
+        return {name: thing._settings.get(name, default) for name, default in defaults.items()}
     found: dict[str, Any] = {}
     queue = deque([(thing, 1)])
     while queue:

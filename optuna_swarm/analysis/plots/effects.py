@@ -1,16 +1,18 @@
 """What each parameter does to the objective."""
 
 from math import ceil
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import plotly.graph_objects as go
 from optuna.study import Study
 
-from ...samplers.importance import Effect, SurrogateImportanceEvaluator
 from ..text import plotly_text, readable_column, shortened
 from ..trials import TrialTable
 from .style import BLUE, coverage, empty, figure, log_axis, value_axis
+
+if TYPE_CHECKING:
+    from ...samplers.importance import Effect
 
 _COLUMNS = 2  # More would not fit a phone.
 _FEWEST_TRIALS = 10  # The surrogate of fewer shows little but its own assumptions.
@@ -26,6 +28,8 @@ def plot_effects(study: Study, *, objective: int = 0, max_params: int = 12) -> g
     title = f"{table.value_name} against each parameter"
     if len(table.ranking()) < _FEWEST_TRIALS or not table.parameters():
         return empty(title, f"This takes {_FEWEST_TRIALS} results, and a parameter that varies.")
+    from ...samplers.importance import SurrogateImportanceEvaluator  # It loads scikit-learn.
+
     target = (lambda trial: trial.values[objective]) if table.is_one_of_several else None
     effects = SurrogateImportanceEvaluator().effects(study, target=target)
     shown = list(effects.values())[:max_params]
@@ -54,7 +58,7 @@ def plot_effects(study: Study, *, objective: int = 0, max_params: int = 12) -> g
     )
 
 
-def _trace(effect: Effect) -> go.Scatter:
+def _trace(effect: "Effect") -> go.Scatter:
     return go.Scatter(
         x=list(range(len(effect.params))) if effect.categorical else effect.params,
         y=effect.values,
@@ -66,7 +70,7 @@ def _trace(effect: Effect) -> go.Scatter:
     )
 
 
-def _xaxis(name: str, effect: Effect) -> dict[str, Any]:
+def _xaxis(name: str, effect: "Effect") -> dict[str, Any]:
     share = f"{effect.importance:.0%}{'; range as 0 to 1' * effect.relative}"
     label = f"{plotly_text(name)}<br>({plotly_text(share)})"
     axis = {"title": {"text": label, "font": {"size": 13}, "standoff": 4}, "nticks": 4}
