@@ -118,6 +118,22 @@ def print_leakage(folder: Path) -> None:
             for divide in (random_split, split)
         )
         print(f"| {title} | " + " | ".join(f"{score:.1%}" for score in scores) + " |")
+    print_siblings(read(folder / "asl_letters").train)
+
+
+def print_siblings(train: Images) -> None:
+    """Print how many held-out images of a Roboflow export have a sibling left in training."""
+    originals = np.array([name.partition(".rf.")[0] for name in train.names])
+    unnamed = Images.from_arrays(train.pixels, train.labels)
+    print("\n| Split | Held-out images with a sibling in training |\n|---|---|")
+    for title, images, divide in (
+        ("`random_split`", train, random_split),
+        ("`split`, with the file names hidden", unnamed, split),
+        ("`split`", train, split),
+    ):
+        held = [np.isin(images.names, divide(images, 0.15, seed=s)[1].names) for s in range(3)]
+        share = np.mean([np.isin(originals[mask], originals[~mask]).mean() for mask in held])
+        print(f"| {title} | {share:.1%} |")
 
 
 def print_costs(count: int) -> None:
