@@ -3,13 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from scipy import ndimage
 
 from .pixels import Pixels
 
 _SPECKS = 0.01  # the share of the ink, on each side, that has no say in the glyph's box
 _FILL = 0.8  # of the frame that the box takes, which leaves room for that ink and for augmentation
 _PLAIN = 0.1  # of an image's standard deviation, by which the lines of a margin differ at most
-_NARROWEST_MARGIN = 0.04  # of the side; a portrait's own backdrop is often plain this far in
+_NARROWEST_MARGINS = 0.1  # of the side, together; a portrait's own backdrop is often that plain
 
 
 def resize(stack: Pixels, height: int, width: int) -> Pixels:
@@ -76,12 +77,14 @@ def _span(profile: NDArray) -> NDArray:
 
 def _content(grey: NDArray, tolerance: float) -> tuple[int, int]:
     """Return the range of rows inside those that only repeat the first or the last."""
-    margins = []
-    for rows in (grey, grey[::-1]):
-        repeats = int((np.abs(rows - rows[0]).mean(1) > tolerance).argmax())
-        margins.append(repeats if repeats > max(1, _NARROWEST_MARGIN * len(grey)) else 0)
-    top, bottom = margins[0], len(grey) - margins[1]
-    return (top, bottom) if top < bottom else (0, len(grey))
+    smooth = ndimage.uniform_filter1d(grey, 1 + grey.shape[1] // 16, axis=1)  # noise is no content
+    top, below = (
+        int((np.abs(rows - rows[0]).mean(1) > tolerance).argmax())
+        for rows in (smooth, smooth[::-1])
+    )
+    top, below = (0 if margin == 1 else margin for margin in (top, below))
+    wide = _NARROWEST_MARGINS * len(grey) < top + below < len(grey)
+    return (top, len(grey) - below) if wide else (0, len(grey))
 
 
 def _widen(start: int, end: int, wanted: float, limit: int) -> slice:

@@ -182,3 +182,18 @@ def test_a_name_that_fits_two_files_is_refused(photos):
     (folder / "labels.csv").write_text(TABLES["plain"])
     with pytest.raises(DataError, match=r"Line 2 .* any of a/001\.png, b/001\.png"):
         read(folder / "labels.csv")
+
+
+@pytest.mark.parametrize("place", ["train.csv", "train/labels.csv"])
+def test_a_row_whose_image_is_missing_does_not_label_a_namesake_in_another_part(photos, place):
+    folder = photos(*inside("train/"), "test/005.png")
+    (folder / place).write_text(TABLES["plain"] + "005.png,cat")
+    assert read(folder).test is None
+
+
+@pytest.mark.parametrize("other", ["new", "test"])
+def test_a_table_does_not_label_another_folder_beside_it(photos, other):
+    folder = photos(*inside("images/"), *inside(f"{other}/"))
+    (folder / "labels.csv").write_text(TABLES["plain"])
+    with pytest.raises(DataError, match=f"{other} has images but no labels"):
+        read(folder / "images", test=folder / other)

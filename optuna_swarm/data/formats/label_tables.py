@@ -22,7 +22,7 @@ _logger = logging.getLogger(__name__)
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl")
 
-_TITLES = LABEL_WORDS | {"classes", "metadata", "annotations"}  # of a file of labels
+TITLES = LABEL_WORDS | {"classes", "metadata", "annotations"}  # of a file of labels
 _NOT_LABELS = {"submission", "predictions", "answers", "confidence", "groups", "readme"}
 
 
@@ -50,9 +50,12 @@ class ImageIndex:
         """Return the files that fit a cell of ``table`` best: one, unless it is ambiguous."""
         steps = [step for step in re.split(r"[/\\]", label_text(cell)) if step not in ("", ".")]
         files = self._by_stem.get(_stem(steps[-1]), []) if steps else []
+        home, role = table.parts[:-1], role or role_of(*table.parts)
+        # Parts often number their images alike, so a missing image has a namesake in another.
+        if part := role_of(*home, *steps[-2:-1]) or (role if role == "train" else None):
+            files = [file for file in files if role_of(*file.parts[:-1]) in (part, None)]
         if len(files) < 2:
             return files
-        home, role = table.parts[:-1], role or role_of(*table.parts)
 
         def fit(file: File) -> tuple[int, ...]:
             folders = zip(reversed(steps[:-1]), reversed(file.parts[:-1]), strict=False)
@@ -83,7 +86,7 @@ class LabelTable:
     @property
     def certain(self) -> bool:
         """Whether the table says that it holds labels, rather than writers or notes."""
-        titled = _TITLES & set(words(self.file.name)) or role_of(self.file.name)
+        titled = TITLES & set(words(self.file.name)) or role_of(self.file.name)
         return bool(self.columns.certain or (titled and self.columns.labels))
 
     @cached_property

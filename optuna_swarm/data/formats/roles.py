@@ -1,6 +1,7 @@
 """What the name of a folder, file or column says about the images in it."""
 
 import re
+from functools import lru_cache
 from typing import Literal
 
 Role = Literal["train", "validation", "test"]
@@ -22,6 +23,7 @@ def words(name: str) -> list[str]:
     return re.findall(r"t10k|[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
+@lru_cache(maxsize=4096)  # a table asks of the same folders for every row
 def role_of(*names: str) -> Role | None:
     """Return the part of a data set that the last telling name announces."""
     for name in reversed(names):

@@ -14,7 +14,7 @@ from .folders import ClassLevel
 from .labelled_files import read_labelled_files, read_listed_files
 from .memory import read_memory
 from .part import Part
-from .roles import role_of
+from .roles import CONTAINERS, role_of, words
 from .sheets import open_sheet
 
 _FORMATS = "images in class folders or with a table of labels, a pixel CSV, IDX, npy or npz files"
@@ -73,12 +73,20 @@ def _read_as_list(path: Path, origin: str) -> list[Part] | None:
 
 
 def _tables_beside(path: Path) -> list[File]:
-    """Return the tables next to a folder or zip of images, less those of another part."""
+    """Return the tables next to a folder or zip of images whose names say that they go with it."""
     path = path.absolute()
+    role, said = role_of(path.stem), set(words(path.stem))
+    is_main = role == "train" or (not role and bool(said & CONTAINERS))
+
+    def belongs(table: File) -> bool:
+        its_role, its_words = role_of(table.name), set(words(table.name))
+        if role and its_role:
+            return role == its_role
+        titled = bool(its_role or its_words & label_tables.TITLES)
+        return (is_main and titled) or bool(said and said <= its_words)
+
     files = [on_disk(file) for file in sorted(path.parent.glob("[!.]*")) if file.is_file()]
-    roles = (None, role_of(path.name) or "train")
-    tables = _of_type(files, (".csv", ".tsv", ".jsonl"))
-    return [file for file in tables if role_of(file.name) in roles]
+    return list(filter(belongs, _of_type(files, label_tables.SUFFIXES)))
 
 
 def _list(path: Path, skip: Path | None) -> list[File]:
