@@ -18,8 +18,7 @@ from PIL import Image
 
 from optuna_swarm.data import read, split
 from optuna_swarm.data.formats import open_source
-from optuna_swarm.search import load, search
-from optuna_swarm.search.builtin import RECIPES
+from optuna_swarm.search import RECIPES, load, search
 
 from .rows import markdown, real_data, remembered
 
