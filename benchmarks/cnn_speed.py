@@ -12,7 +12,6 @@ import multiprocessing
 import os
 import statistics
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -22,14 +21,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import optuna
 import torch
-from lightning.pytorch import Trainer
-from torch.utils.data import DataLoader, TensorDataset
 
 from optuna_swarm.data import Images, digits
 from optuna_swarm.nets import IndicCNN, LayerwiseSignCNN, SignCNN, fit, tune_process
 from optuna_swarm.nets.convnet import ConvNet
 
-from .stock import QUIET, stock_fit
+from .stock import stock_fit
 
 RUNS = Path("runs/cnn_speed")
 SHARED = "OPTUNA_SWARM_SHARED"
@@ -40,12 +37,11 @@ class Work(NamedTuple):
     protocol: str
     side: int
     images: int
-    nets: int = 5
 
 
 WORK = {
-    "Sign, default protocol": Work(SignCNN, "heldout", 28, 1024, nets=12),
-    "Sign, paper protocol": Work(SignCNN, "paper", 28, 1024, nets=12),
+    "Sign, default protocol": Work(SignCNN, "heldout", 28, 1024),
+    "Sign, paper protocol": Work(SignCNN, "paper", 28, 1024),
     "Sign, the paper's winners": Work(LayerwiseSignCNN, "paper", 28, 1024),
     "Indic, default protocol": Work(IndicCNN, "heldout", 32, 384),
     "Indic, paper protocol": Work(IndicCNN, "paper", 32, 300),
@@ -81,16 +77,6 @@ def winning_trials() -> Iterator[optuna.trial.FixedTrial]:
         yield optuna.trial.FixedTrial(params)
 
 
-def trainer_fit(net: ConvNet, train: Images, validation: Images, *, epochs: int) -> None:
-    """Train our module as users would in an objective of their own."""
-    sets = [
-        TensorDataset(torch.tensor(x.pixels), torch.tensor(x.labels)) for x in (train, validation)
-    ]
-    loaders = DataLoader(sets[0], net.batch_size, shuffle=True), DataLoader(sets[1], net.batch_size)
-    with warnings.catch_warnings(action="ignore"):
-        Trainer(max_epochs=epochs, **QUIET).fit(net, *loaders)
-
-
 def seconds(train: Callable[..., Any], work: Work, hparams: dict[str, Any]) -> float:
     net, images = work.net(**hparams), data(work.side, work.images)
     start = time.process_time()
@@ -111,16 +97,16 @@ def start_process(*, tuned: bool) -> ProcessPoolExecutor:
 
 def summary(name: str, results: list[dict[str, Any]]) -> str:
     ratios = [result["stock"] / result["fit"] for result in results]
-    stock, tuned, own = (sum(r[side] for r in results) for side in ("stock", "fit", "trainer"))
+    stock, tuned = (sum(result[side] for result in results) for side in ("stock", "fit"))
     return (
         f"| {name} | {len(results)} | {stock:.1f} | {tuned:.1f} | {stock / tuned:.1f}x "
-        f"| {statistics.median(ratios):.1f}x | {min(ratios):.1f}x | {stock / own:.1f}x |"
+        f"| {statistics.median(ratios):.1f}x | {min(ratios):.1f}x |"
     )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nets", type=int, help="architectures a row (default: 5 to 12)")
+    parser.add_argument("--nets", type=int, default=3, help="architectures a row")
     parser.add_argument("--avx2", action="store_true", help="deny oneDNN AVX-512 and bf16")
     options = parser.parse_args()
     if options.avx2:
@@ -128,15 +114,15 @@ def main() -> None:
     folder = RUNS / ("avx2" if options.avx2 else "native")
     folder.mkdir(parents=True, exist_ok=True)
 
-    print("| Nets | Count | Stock, s | `fit`, s | Gain | Median | Least | Gain under a Trainer |")
-    print("|---" * 8 + "|")
+    print("| Nets | Count | Stock, s | `fit`, s | Gain | Median | Least |")
+    print("|---" * 7 + "|")
     with start_process(tuned=False) as plain, start_process(tuned=True) as tuned:
-        sides = {"stock": (plain, stock_fit), "fit": (tuned, fit), "trainer": (plain, trainer_fit)}
+        sides = {"stock": (plain, stock_fit), "fit": (tuned, fit)}
         for row, (name, work) in enumerate(WORK.items()):
             if "winners" in name and SHARED not in os.environ:
                 continue
             trials = winning_trials() if "winners" in name else random_trials()
-            files = [folder / f"{row}-{number}.json" for number in range(options.nets or work.nets)]
+            files = [folder / f"{row}-{number}.json" for number in range(options.nets)]
             for file, trial in zip(files, trials, strict=False):
                 net = work.net.plan(trial, data(work.side, work.images)[0], protocol=work.protocol)
                 if not file.exists():

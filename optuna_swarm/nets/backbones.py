@@ -31,12 +31,20 @@ def find(backbone: str) -> Path:
 
 @functools.cache
 def _download(backbone: str) -> Path:
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
 
     name, _, revision = backbone.partition("@")
+    revision = revision or _PINNED.get(name, "main")
     try:
-        revision = revision or _PINNED.get(name, "main")
-        return Path(snapshot_download(name, revision=revision, allow_patterns=_FILES))
+        # A cached backbone is used as it is, so that all of a search's trials see one revision.
+        cached = isinstance(
+            try_to_load_from_cache(name, "model.safetensors", revision=revision), str
+        )
+        return Path(
+            snapshot_download(
+                name, revision=revision, allow_patterns=_FILES, local_files_only=cached
+            )
+        )
     except Exception as error:  # the hub's errors and its HTTP client's share no base class
         raise ValueError(
             f"The backbone {backbone!r} is no folder, and could not be downloaded from Hugging "
