@@ -112,7 +112,14 @@ class Classifier(LightningModule, ABC):
 
     def reset_parameters(self) -> None:
         """Start again from the weights of a newly built net. `fit` does this first."""
-        self.load_state_dict(type(self)(**self.hparams).state_dict())
+        try:
+            fresh = type(self)(**self.hparams)
+        except TypeError as error:
+            raise TypeError(
+                f"{type(self).__name__} cannot be rebuilt from its hparams ({error}). "
+                "Call self.save_hyperparameters() in its __init__."
+            ) from error
+        self.load_state_dict(fresh.state_dict())
 
     def trainer_epochs(self, epochs: int) -> int:
         """Return the ``max_epochs`` that `fit` gives its Trainer, to train for ``epochs``."""

@@ -35,7 +35,7 @@ class ImageDataModule(LightningDataModule):
         self.train, self.validation = train, validation
         self.batch_size, self.mirror = batch_size, mirror
         counts = np.bincount(train.labels, minlength=len(train.classes)).clip(min=1)
-        self.prior = torch.from_numpy(counts / counts.sum())
+        self.prior = torch.from_numpy(counts / counts.sum()).float()
 
     def train_dataloader(self) -> DataLoader:
         size = self.batch_size or len(self.train)

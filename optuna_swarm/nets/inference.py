@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
+from lightning.pytorch import LightningModule
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
 from .base import Classifier
 from .calibration import Calibration
@@ -14,8 +15,8 @@ from .datamodule import scoring_batches
 from .hardware import placed
 
 
-class _Predictor(nn.Module):
-    """Pixels in, probabilities out."""
+class _Predictor(LightningModule):
+    """Pixels in, probabilities out. Only Lightning's ``to`` keeps the net's ``device`` true."""
 
     def __init__(self, net: Classifier, calibration: Calibration | None) -> None:
         super().__init__()

@@ -68,6 +68,13 @@ def test_three_methods_make_a_net_that_plans_and_learns(strokes):
     assert fit(net, *strokes, epochs=10).curves == first.curves
 
 
+def test_a_net_that_forgot_its_hyperparameters_is_told_so(strokes, monkeypatch):
+    monkeypatch.setattr(Perceptron, "save_hyperparameters", lambda _: None)
+
+    with pytest.raises(TypeError, match=r"Call self\.save_hyperparameters"):
+        fit(Perceptron(144, 8, 3), *strokes, epochs=1)
+
+
 @pytest.mark.parametrize("smoothing", [0, 0.1])
 def test_where_images_say_nothing_a_rare_class_is_as_likely_as_a_common_one(smoothing):
     images = Images.from_arrays(np.zeros((40, 2, 2), np.uint8), [0] * 38 + [1] * 2)

@@ -46,6 +46,15 @@ def test_only_the_upper_blocks_and_the_head_learn(pretrained, strokes):
     assert net.describe() == "dinov2 at 28 pixels, 2 of 4 blocks frozen > dense 3"
 
 
+def test_with_every_block_frozen_the_head_still_learns(pretrained, strokes):
+    net = pretrained(frozen_share=1)
+
+    losses = fit(net, strokes[0], epochs=2).curves["loss"]
+
+    assert not any(weight.requires_grad for weight in net.backbone.parameters())
+    assert losses[1] < losses[0]
+
+
 def test_the_cache_skips_frozen_blocks_and_changes_no_result(pretrained, strokes, monkeypatch):
     def train(net):
         calls = []
