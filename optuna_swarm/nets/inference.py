@@ -63,7 +63,7 @@ def export_onnx(
             (torch.zeros(2, *shape),),
             input_names=["pixels"],
             output_names=["probabilities"],
-            dynamic_shapes=({0: torch.export.Dim("batch")},),
+            dynamic_shapes=({0: "batch"},),
             dynamo=True,
             verbose=False,
         )
