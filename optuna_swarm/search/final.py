@@ -37,7 +37,8 @@ class Final:
         images, net, calibration = self._images, self._new_net(), None
         later = 1 + (self.n_folds or 0)
         if images.trains_twice and images.calibration:
-            self._fit(net, images.calibration[0], "a net for calibration", later + 1)
+            # If time is short, this net gets a third of what the winner does.
+            self._fit(net, images.calibration[0], "a net for calibration", 3 * later + 1)
             calibration = Calibration.fit(net, *images.calibration, device=self.objective.device)
         hurried = self._fit(net, images.train, "the winner", later)
         if calibration:
@@ -99,7 +100,7 @@ class Final:
 
     @cached_property
     def _epochs(self) -> int:
-        work = len(self._images.train) * ((self.n_folds or 1) + self._images.trains_twice)
+        work = len(self._images.train) * ((self.n_folds or 1) + self._images.trains_twice / 3)
         return self.objective.schedule.winner_epochs(self.winner, self._end, work)
 
     def _fit(self, net: Classifier, images: Images, what: str, share_with: int) -> bool:

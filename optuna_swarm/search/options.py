@@ -18,7 +18,6 @@ from .shell import shell_command
 
 if TYPE_CHECKING:
     from ..data import ClassLevel
-    from .recipe import Recipe
 
 _LEAST = {
     "trials": 1,
@@ -66,7 +65,7 @@ class NetOptions:
         device: "auto", "cpu", "mps", "cuda" or "cuda:N".
     """
 
-    recipe: "str | Recipe" = field(kw_only=False)
+    recipe: Any = field(kw_only=False)
     ranges: Mapping[str, tuple[float, float]] | None = None
     max_operations: float | None = None
     backbone: str | Path | None = None

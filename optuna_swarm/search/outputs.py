@@ -39,7 +39,7 @@ def finish(
         if result.to_json() != stored:
             write_whole(folder.path / RESULT, json_bytes(result.to_json()))
     else:
-        training = {name: earlier.get(name) for name in ("final_epochs", "hurried")}
+        training: dict[str, Any] = {name: earlier.get(name) for name in ("final_epochs", "hurried")}
         if model is None:
             model, training = final.train()
         content = model.to_bytes()

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 from optuna.samplers import BaseSampler
@@ -49,8 +49,8 @@ class Protocol(ABC):
     name: ClassVar[str]
     note: ClassVar[str | None] = None
     """What a reader of the figures should know."""
-    metric: ClassVar[Literal["accuracy", "balanced_accuracy"]] = "accuracy"
-    """What trials are ranked by."""
+    metric: ClassVar[str] = "accuracy"
+    """What trials are ranked by: "accuracy" or "balanced_accuracy"."""
     fixed_schedule: ClassVar[bool] = False
     """Whether epochs and generations are prescribed, so that neither cost nor time adapts them."""
     target: ClassVar[float] = np.inf

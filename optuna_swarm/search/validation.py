@@ -70,7 +70,7 @@ class FixedPairs(Validation):
         """The pruner hears of each epoch where there is one pair, and otherwise of each fold."""
         if len(self.fixed) == 1:
             return self._mean([fit(net, *self.fixed[0], trial=trial)], metric)
-        fits = []
+        fits: list[Fit] = []
         for fold, pair in enumerate(self.fixed, start=1):
             fits.append(fit(net, *pair, share_with=len(self.fixed) - len(fits)))
             trial.report(self._mean(fits, metric)[metric], fold)
