@@ -17,7 +17,7 @@ from . import attrs, plots
 from .compare.result import Comparison
 from .plots.style import thin
 from .text import digits_for, listing, percent, readable, readable_column
-from .trials import TrialTable, broken_constraints, value_names
+from .trials import TrialTable, broken_constraints, on_front, value_names
 from .winner import describe_accuracy, read_answers, search_record, search_result
 
 _MAX_FRONT = 20  # rows, besides each objective's best
@@ -73,9 +73,7 @@ def comparison_page(comparison: Comparison) -> Page:
 def study_page(study: Study) -> Page:
     """Describe a study, and its trained winner if it is a network search."""
     table, search, result = TrialTable.of(study), search_record(study), search_result(study)
-    verdict, tables = (
-        _front(study, table) if table.is_one_of_several else _best(study, table, result)
-    )
+    verdict, tables = _front(study) if table.is_one_of_several else _best(study, table, result)
     if result.get("test_accuracy") is not None:
         verdict = (
             f"The winning network, with {result['size']:,} weights, is right on "
@@ -101,9 +99,10 @@ def _best(study: Study, table: TrialTable, result: dict[str, Any]) -> tuple[str,
     if not ranked:
         return f"No trial has a finite, feasible result yet{_others(table)}.", []
     value = readable(ranked[0].value, digits_for(trial.value for trial in ranked[:2]))
+    name = table.value_name.lower() if table.value_name[1:].islower() else table.value_name
     verdict = (
         f"Trial {ranked[0].number} has the {'lowest' if table.sign > 0 else 'highest'} "
-        f"{table.value_name.lower()}, {value}: the best of {_scored(table)}{_others(table)}."
+        f"{name}, {value}: the best of {_scored(table)}{_others(table)}."
     )
     # A search may break ties, or pick among its finalists, by more than the value.
     best = next((trial for trial in ranked if trial.number == result.get("trial")), ranked[0])
@@ -111,7 +110,7 @@ def _best(study: Study, table: TrialTable, result: dict[str, Any]) -> tuple[str,
     note = f"Trial {best.number}: {network}." if network else f"Trial {best.number}."
     tables = [_configuration("Best configuration", best, note)]
     # A search has chosen its winner already, and tested it.
-    if not result and (advice := recommend(study)).trial.number != best.number:
+    if not result and (advice := recommend(study)).trial.value != best.value:
         value, low, high = readable_column([advice.value, *advice.interval])
         verdict += (
             f" The results look noisy, so that value is partly luck. Trial {advice.trial.number} "
@@ -146,8 +145,10 @@ def _others(table: TrialTable) -> str:
     return f"; {listing(parts)}" if parts else ""
 
 
-def _front(study: Study, table: TrialTable) -> tuple[str, list[Table]]:
-    front = [trial for trial in study.best_trials if not broken_constraints(trial)]
+def _front(study: Study) -> tuple[str, list[Table]]:
+    tables = TrialTable.for_each_objective(study)
+    table = tables[0]
+    front = [table.trials[i] for i in np.flatnonzero(on_front(tables))]
     if not front:
         return f"No trial has a feasible result yet{_others(table)}.", []
     shown, names = _spread_along(front, study), value_names(study)

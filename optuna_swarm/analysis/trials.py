@@ -1,7 +1,9 @@
 """A study's finished trials as arrays, whichever sampler made them."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import isfinite
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +13,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from ..samplers.optuna_private import constraints
 from ..samplers.record import population_size
+from ..space.ranking import pareto_front
 from .winner import search_record
 
 BATCH = 10  # Trials that stand in for a generation, where the sampler has none.
@@ -85,24 +88,36 @@ class TrialTable:
         if objective not in range(len(study.directions)):
             last = len(study.directions) - 1
             raise ValueError(f"objective={objective!r} is not in this study. Pass 0 to {last}.")
-        everything = study.get_trials(deepcopy=False)
+        return cls._read(study, study.get_trials(deepcopy=False), objective)
+
+    @classmethod
+    def _read(cls, study: Study, everything: list[FrozenTrial], objective: int) -> Self:
         sizes = [population_size(trial) for trial in everything]
         members, generations = _members_and_generations(sizes)
         trials = [trial for trial in everything if trial.state.is_finished()]
         numbers = np.array([trial.number for trial in trials], dtype=int)
-        values = np.array([t.values[objective] if is_scored(t) else np.nan for t in trials])
+        counts = [is_scored(trial) and all(map(isfinite, trial.values)) for trial in trials]
+        values = [
+            t.values[objective] if ok else np.nan for t, ok in zip(trials, counts, strict=True)
+        ]
         return cls(
             trials=trials,
             numbers=numbers,
             members=members[numbers],
             generations=generations[numbers],
-            values=np.where(np.isfinite(values), values, np.nan),
+            values=np.array(values, dtype=float),
             sign=-1 if study.directions[objective] == StudyDirection.MAXIMIZE else 1,
             value_name=value_names(study)[objective],
             is_swarm=any(sizes),
             is_search=bool(search_record(study)),
             is_one_of_several=len(study.directions) > 1,
         )
+
+    @classmethod
+    def for_each_objective(cls, study: Study) -> list[Self]:
+        """Read the trials once, so that the tables agree even while the study runs."""
+        trials = study.get_trials(deepcopy=False)
+        return [cls._read(study, trials, i) for i in range(len(study.directions))]
 
     @property
     def generation_name(self) -> str:
@@ -122,6 +137,14 @@ class TrialTable:
         names = dict.fromkeys(name for trial in self.trials for name in trial.params)
         found = (_parameter(name, self.trials) for name in names)
         return {parameter.name: parameter for parameter in found if parameter is not None}
+
+
+def on_front(tables: Sequence[TrialTable]) -> np.ndarray:
+    """Tell which trials have results that no other trial beats, on these objectives."""
+    losses = np.column_stack([table.sign * table.values for table in tables])
+    scored = losses[tables[0].ranking()]
+    front = set(map(tuple, scored[pareto_front(scored)]))
+    return np.array([tuple(row) in front for row in losses], dtype=bool)
 
 
 def _members_and_generations(sizes: list[int | None]) -> tuple[np.ndarray, np.ndarray]:

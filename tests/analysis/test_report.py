@@ -72,6 +72,19 @@ def test_a_lucky_best_trial_is_set_beside_the_recommended_one(noise):
     assert float(page.tables[0].rows[1][1]) == pytest.approx(0.5, abs=0.1)
 
 
+def test_an_infinite_or_infeasible_trial_pushes_none_off_the_front():
+    study = optuna.create_study(directions=["minimize"] * 2)
+    assert study_page(study).verdict == "No trial has a feasible result yet."
+    study.add_trials(
+        [create_trial(values=v) for v in ([1, 2], [2, 1], [2, 1], [3, 3], [0, -np.inf])]
+    )
+    study.add_trial(create_trial(values=[0, 0], system_attrs={"constraints": [1]}))
+
+    assert study_page(study).verdict.endswith(
+        "holds 3 of 4 feasible trials; 1 broke constraint 0 and 1 not finite."
+    )
+
+
 def test_the_front_keeps_each_objectives_best():
     study = optuna.create_study(directions=["minimize", "maximize", "maximize"])
     study.add_trials([create_trial(values=[1e4 + i, i, i == 1]) for i in range(90)])

@@ -32,6 +32,8 @@ def plot_effects(study: Study, *, objective: int = 0, max_params: int = 12) -> g
 
     target = (lambda trial: trial.values[objective]) if table.is_one_of_several else None
     effects = SurrogateImportanceEvaluator().effects(study, target=target)
+    if not effects:
+        return empty(title, "Too few trials lie within today's ranges.")
     shown = list(effects.values())[:max_params]
     values = np.concatenate([effect.values for effect in shown])
     yaxis = value_axis(table.value_name, values, percent=table.is_search) | {

@@ -7,7 +7,7 @@ import numpy as np
 import plotly.graph_objects as go
 from optuna.study import Study
 
-from ..trials import TrialTable
+from ..trials import TrialTable, on_front
 from .style import (
     BLUE,
     GREEN,
@@ -100,12 +100,15 @@ def plot_front(study: Study, *, objectives: tuple[int, int] = (0, 1)) -> go.Figu
     title = "Trade-off between objectives"
     if len(study.directions) < 2:
         return empty(title, "The study has one objective.")
-    x, y = (TrialTable.of(study, objective) for objective in objectives)
+    tables = TrialTable.for_each_objective(study)
+    if not set(objectives) <= set(range(len(tables))):
+        raise ValueError(f"objectives={objectives!r} must be two of 0 to {len(tables) - 1}.")
+    x, y = (tables[objective] for objective in objectives)
     scored = np.isfinite(x.values + y.values)
     if not scored.any():
         return empty(title, NO_VALUES)
-    best = scored & np.isin(x.numbers, [trial.number for trial in study.best_trials])
-    here = best & _unbeaten(x.sign * x.values, y.sign * y.values)
+    best = on_front(tables)
+    here = best & on_front([x, y])
     groups: list[tuple[str, np.ndarray, dict[str, Any]]] = [
         ("Beaten", scored & ~best, {"color": GREY, "opacity": 0.6}),
         (
@@ -130,10 +133,3 @@ def plot_front(study: Study, *, objectives: tuple[int, int] = (0, 1)) -> go.Figu
     ]
     xaxis, yaxis = (value_axis(table.value_name, table.values) for table in (x, y))
     return figure(title, coverage(x), traces, xaxis=xaxis, yaxis=yaxis, showlegend=True)
-
-
-def _unbeaten(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Tell which points no other point beats on these two losses."""
-    points, inverse = np.unique(np.nan_to_num(np.c_[x, y], nan=np.inf), axis=0, return_inverse=True)
-    lowest_before = np.r_[np.inf, np.minimum.accumulate(points[:-1, 1])]
-    return (points[:, 1] < lowest_before)[inverse.ravel()]
