@@ -71,7 +71,7 @@ def encode_as(labels: Text, classes: Sequence[str], origin: str = "The labels") 
     folded = {name.casefold(): at for name, at in index.items()}
     distinct, inverse = np.unique(labels, return_inverse=True)
     for name in distinct.tolist():
-        if name not in index and (name.casefold() not in folded or len(folded) < len(index)):
+        if name not in index and (name.casefold() not in folded or len(folded) < len(classes)):
             raise DataError(
                 f"{origin} has a class {name!r} that the training images lack "
                 f"({listed(classes)}). Rename or remove it."

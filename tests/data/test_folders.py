@@ -221,3 +221,34 @@ def test_a_missing_path_a_foreign_file_and_a_broken_zip_are_named(tmp_path):
         (tmp_path / name).write_bytes(b"PK")
         with pytest.raises(DataError, match=message):
             read(tmp_path / name)
+
+
+def test_validation_images_take_the_training_classes_and_add_none(photos):
+    folder = photos(*classes("train/"), *classes("val/", "AB"), *classes("test/"))
+    data = read(folder)
+    assert (data.train.classes, data.validation.labels.tolist()) == (("a", "b"), [0, 0, 1, 1])
+    with pytest.raises(DataError, match="val has a class 'c' that the training images lack"):
+        read(photos(*classes("val/", "c")))
+
+
+@pytest.mark.parametrize("other", ["val/photos", "test/unknown"])
+def test_a_part_with_one_placeholder_folder_is_unlabelled(photos, caplog, other):
+    data = read(photos(*classes("train/"), *classes(names=[other])))
+    assert (data.train.classes, data.validation, data.test) == (("a", "b"), None, None)
+    assert "no labels" in caplog.text
+
+
+def test_dev_is_the_validation_part_only_beside_train(photos):
+    data = read(photos(*classes("train/"), *classes("dev/"), *classes("test/")))
+    assert data.validation.names.tolist() == classes("dev/")
+    people = photos(*classes(names=["Anna", "Dev"]), folder="people")
+    assert read(people).train.classes == ("Anna", "Dev")
+
+
+@pytest.mark.parametrize("names", [("images_001", "images_002"), ("skin_part1", "skin_part2")])
+def test_numbered_batches_are_classes_only_if_the_user_says_so(photos, caplog, names):
+    folder = photos(*classes(names=names))
+    with pytest.raises(DataError, match="no labels"):
+        read(folder)
+    assert "--class-level outer" in caplog.text
+    assert read(folder, class_level="outer").train.classes == names

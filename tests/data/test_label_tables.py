@@ -109,9 +109,23 @@ def test_a_column_or_the_tables_names_divide_one_folder(photos, by_column):
     assert (labels(data.train), labels(data.test)) == (LABELS, {"005": "dog"})
 
 
-def test_folders_that_only_hold_batches_give_way_to_the_table(photos):
-    folder = photos("batch1/001.png", "batch1/002.png", "batch2/003.png", "batch2/004.png")
-    (folder / "labels.csv").write_text(TABLES["plain"])
+@pytest.mark.parametrize(
+    ("one", "other", "column"), [("may", "june", "label"), ("batch1", "batch2", "species")]
+)
+def test_folders_that_only_hold_batches_give_way_to_the_table(photos, one, other, column):
+    folder = photos(f"{one}/001.png", f"{one}/002.png", f"{other}/003.png", f"{other}/004.png")
+    (folder / "list.csv").write_text(lines("{stem},{label}", f"file,{column}"))
+    assert labels(read(folder).train) == LABELS
+
+
+@pytest.mark.parametrize("column", ["confidence", "groups"])
+def test_a_table_that_may_hold_predictions_is_used_once_its_name_says_labels(photos, column):
+    folder = photos(*FILES)
+    (folder / "a.csv").write_text(lines("{stem},{label},0.{at}", f"image,label,{column}"))
+    for source in (folder, folder / "a.csv"):
+        with pytest.raises(DataError, match=rf"a\.csv is not taken for labels.*'{column}'"):
+            read(source)
+    (folder / "a.csv").rename(folder / "labels.csv")
     assert labels(read(folder).train) == LABELS
 
 

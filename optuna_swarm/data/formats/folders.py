@@ -1,6 +1,7 @@
 """Read the classes, and the train and test parts, from the way image files are filed."""
 
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Literal, NamedTuple
 from ..errors import DataError
 from ..labels import label_text, listed
 from .files import File
-from .roles import CONTAINERS, Role, is_role, role_of
+from .roles import CONTAINERS, Role, is_role, role_of, words
 
 _logger = logging.getLogger(__name__)
 
@@ -17,6 +18,7 @@ ClassLevel = Literal["outer", "inner", "both"]
 """Which of two levels of folders is the class."""
 
 _LEVELS = {"outer": slice(0, 1), "inner": slice(1, 2), "both": slice(0, 2)}
+_BATCH_WORDS = CONTAINERS | {"batch", "chunk", "fold", "part", "shard"}
 _BULK = 0.9  # a folder with this share of the images is the data set; the rest are samples
 
 
@@ -28,7 +30,7 @@ class _Entry(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Folder:
+class PartFolder:
     """The image files of one part of a data set."""
 
     origin: str
@@ -44,6 +46,14 @@ class Folder:
         """Whether every subfolder is made of subfolders, so either level could be the class."""
         folders = _by_folder(_unwrap(self._entries))
         return len(folders) > 1 and all(map(_branches, folders.values()))
+
+    @property
+    def has_batches(self) -> bool:
+        """Whether the subfolders only number the images, as ``images_1`` and ``images_2`` do."""
+        folders = _by_folder(_unwrap(self._entries))
+        stems = {re.sub(r"\d+", "", name) for name in folders}
+        batches = len(folders) > len(stems) == 1 and _BATCH_WORDS & set(words(*stems))
+        return bool(batches) and not self.has_two_levels
 
     def labels(self, level: ClassLevel | None) -> dict[File, str]:
         """Return the class of each file in a class folder; nothing if most files lie loose."""
@@ -66,23 +76,23 @@ class Folder:
         return {file: names[folders] for folders, file in filed}
 
 
-def find_folders(files: Sequence[File], origin: str) -> list[Folder]:
+def find_folders(files: Sequence[File], origin: str) -> list[PartFolder]:
     """Return the train, validation and test folders, or else all the files as one."""
     everything = [_Entry(_without_containers(file.parts[:-1]), file) for file in files]
     entries = _parts_first(_unwrap(everything))
     folders = _by_folder(entries)
     roles = _roles(folders)
     if not roles:
-        return [Folder(origin, None, _without_links(everything))]
+        return [PartFolder(origin, None, _without_links(everything))]
     parts = [
-        Folder(f"{origin}/{name}", role, _without_links(folders[name]))
+        PartFolder(f"{origin}/{name}", role, _without_links(folders[name]))
         for name, role in roles.items()
     ]
     others = [entry for entry in entries if not entry.folders or entry.folders[0] not in roles]
     # Whoever moves some images into a test folder may leave the rest where they were.
     plenty = len(others) >= len(entries) / 2 or len(_by_folder(_unwrap(others))) > 1
     if "train" not in roles.values() and plenty:
-        parts.insert(0, Folder(origin, "train", _without_links(others)))
+        parts.insert(0, PartFolder(origin, "train", _without_links(others)))
     elif others:
         left_out = [entry.file for entry in others]
         _logger.warning("Leaving out %s, beside the train and test folders.", listed(left_out))
@@ -92,6 +102,8 @@ def find_folders(files: Sequence[File], origin: str) -> list[Folder]:
 def _roles(folders: dict[str, list[_Entry]]) -> dict[str, Role]:
     """Return the folders that are parts of the set. ``test_tube`` and ``bullet_train`` are not."""
     roles = {name: role for name in folders if (role := role_of(name))}
+    if "train" in roles.values():  # anywhere else, Dev may be a person or Devanagari
+        roles |= {name: "validation" for name in folders if name.lower() == "dev"}
     if len(set(roles.values())) > 1 and len(roles) > len(folders) / 2:
         return roles
     classes = [name.lower() for name in folders if name not in roles]

@@ -114,10 +114,13 @@ class LabelTable:
         return found
 
 
+def is_other_table(file: File) -> bool:
+    """Tell whether a file's name says that it holds predictions or notes, and no labels."""
+    return bool(_NOT_LABELS & set(words(file.name)))
+
+
 def read_label_table(file: File, index: ImageIndex) -> LabelTable | None:
     """Return the table in ``file``, or None if it names none of the images."""
-    if _NOT_LABELS & set(words(file.name)):
-        return None
     rows = _json_rows(file) if file.name.endswith(".jsonl") else _sheet_rows(file)
     head = list(itertools.islice(rows, HEAD))
     cells = [row for _, row in head]
@@ -139,8 +142,12 @@ def read_label_table(file: File, index: ImageIndex) -> LabelTable | None:
     for at, (_, row) in enumerate(table[: min(first, HEAD)]):
         if not re.search(r"[\d./]", row[images]) and not _is_header(header):
             header, start = row, at + 1
-    if _NOT_LABELS & set(words(" ".join(header))) and len(header) < 6:
-        return None
+    hints = _NOT_LABELS & set(words(" ".join([file.name, *header])))
+    if is_other_table(file) or (hints and len(header) < 6 and not TITLES & set(words(file.name))):
+        raise DataError(
+            f"{file} is not taken for labels, because of the word {min(hints)!r} in its name or "
+            "header. If it does hold the true labels, rename it labels.csv."
+        )
     table = [(line, row) for line, row in table[start:] if row != header]
     # Rows of totals or units name no image, and say nothing about the columns.
     found = [row for _, row in table if index.find(row[images], file)]

@@ -3,13 +3,14 @@
 import logging
 from collections import defaultdict
 from collections.abc import Container, Sequence
+from itertools import filterfalse
 
 from ..errors import DataError
 from ..labels import listed
 from .files import File
-from .folders import ClassLevel, Folder, find_folders
+from .folders import ClassLevel, PartFolder, find_folders
 from .image_files import file_part
-from .label_tables import Annotation, ImageIndex, LabelTable, read_label_table
+from .label_tables import Annotation, ImageIndex, LabelTable, is_other_table, read_label_table
 from .part import Part
 from .roles import Role
 
@@ -24,7 +25,7 @@ def read_labelled_files(
     ``sheets`` are the files that may be tables of labels.
     """
     index, tables, faults = ImageIndex(images), [], []
-    for sheet in sheets:
+    for sheet in filterfalse(is_other_table, sheets):
         try:
             tables.append(read_label_table(sheet, index))
         except DataError as fault:  # it matters only if the labels turn up nowhere else
@@ -51,14 +52,22 @@ def read_listed_files(table: File, images: Sequence[File], origin: str) -> list[
     return [file_part([files[0] for files in found.matches if files], origin)]
 
 
-def _tables_of(folder: Folder, tables: list[LabelTable]) -> list[LabelTable]:
+def _tables_of(folder: PartFolder, tables: list[LabelTable]) -> list[LabelTable]:
     files = set(folder.files) if tables else set()
     return [table for table in tables if any(files.intersection(row) for row in table.matches)]
 
 
-def _label(folder: Folder, tables: list[LabelTable], level: ClassLevel | None) -> list[Part]:
+def _label(folder: PartFolder, tables: list[LabelTable], level: ClassLevel | None) -> list[Part]:
     certain = [table for table in tables if table.certain]
-    filed = {} if certain and not level and folder.has_two_levels else folder.labels(level)
+    batched = not level and folder.has_batches
+    if batched and not tables:
+        _logger.warning(
+            "The folders in %s look like numbered batches. If they are the classes, say so with "
+            "--class-level outer (class_level= in Python).",
+            folder.origin,
+        )
+    overruled = certain and not level and folder.has_two_levels
+    filed = {} if batched or overruled else folder.labels(level)
     if len(set(filed.values())) > 1:
         labelled = _reconcile(filed, [] if level else tables)
     elif tables:
