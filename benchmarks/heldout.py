@@ -8,7 +8,9 @@ so its rows average five. --rehearse tests on a part of the training images inst
 
 import contextlib
 import time
+from collections.abc import Iterator
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -17,6 +19,7 @@ from unittest import mock
 
 import torch
 import typer
+from optuna.trial import FrozenTrial
 
 from optuna_swarm.data import Images, read
 from optuna_swarm.nets import tune_process
@@ -63,14 +66,18 @@ def timed_search(recipe: str, name: str, rehearse: bool, **options: Any) -> dict
     return search(recipe, data, **options).to_json() | {"seconds": time.time() - start}
 
 
-def cpu_clock() -> contextlib.AbstractContextManager[Any]:
+@contextlib.contextmanager
+def cpu_clock() -> Iterator[None]:
     """Let time pass only while this process computes. It suits one worker with one thread."""
     offset = time.time() - time.process_time()
 
     def now() -> float:
         return offset + time.process_time()
 
-    return mock.patch("time.time", now)
+    # Workers foresee a trial's length from earlier ones, which Optuna times by another clock.
+    duration = property(lambda trial: timedelta(seconds=trial.user_attrs.get("seconds", 0)))
+    with mock.patch("time.time", now), mock.patch.object(FrozenTrial, "duration", duration):
+        yield
 
 
 def with_interval(accuracy: float, images: int) -> str:
