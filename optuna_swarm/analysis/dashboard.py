@@ -46,6 +46,8 @@ class DashboardCallback:
     when Python exits. A drawing that fails is logged, and the study goes on.
     """
 
+    writes_to_storage = True  # so `compare`, which runs studies in memory, gives it the stored one
+
     def __init__(self, *, share: float = 0.02) -> None:
         if not 0 < share <= 1:
             raise ValueError(f"share={share} must be above 0 and at most 1, such as 0.02.")

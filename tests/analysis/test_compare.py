@@ -221,6 +221,24 @@ def test_a_callback_stops_a_run_which_keeps_its_best(pending, trials, stored):
     assert result.curves["a"].tolist() == [[0] * 9]
 
 
+def test_callbacks_steer_a_stored_run_as_they_would_one_in_memory():
+    names = set()
+
+    def objective(trial):
+        return trial.suggest_float("x", 0, 1) + trial.study.user_attrs.get("shift", 0)
+
+    def steer(study, trial):
+        names.add(study.study_name)
+        study.set_user_attr("shift", -5)
+        study.enqueue_trial({"x": 0.25})
+
+    options = {"n_trials": 2, "seeds": 1, "storage": InMemoryStorage(), "name": "n"}
+    result = compare(objective, **PAIR, **options, callbacks=[steer])
+
+    assert result.curves["a"][0, -1] == -4.75
+    assert "n/a/0" in names
+
+
 def test_a_stopped_run_stays_stopped_until_its_callbacks_change():
     options = {"storage": (storage := InMemoryStorage()), "name": "n", "n_trials": 9, **PAIR}
 

@@ -60,18 +60,22 @@ class Experiment:
     def run(self, label: str, seed: int, progress: Progress = lambda share: None) -> Run:
         """Run one sampler with one seed, going on from its stored trials if there are any."""
         with quiet_optuna():
-            study = stored = self._new_study(label, seed)
+            study = self._new_study(label, seed)
+            stored: Study = study
             if self.storage is not None:
-                stored = _StoppableStudy(store.study_name(self.name, label, seed), self.storage)
+                stored = Study(store.study_name(self.name, label, seed), self.storage)
                 self._restore(study, stored)
-            trials = study.get_trials()
+            # Callbacks act on the running study, but know it by the name that it is stored under.
+            trials, running = study.get_trials(), copy.copy(study)
+            running.study_name = stored.study_name
             for trial in self._optimize(study, progress):
                 trials.append(trial)
                 if stored is not study:
                     store.append(stored, trial)
                 for callback in self.callbacks:
-                    callback(stored, trial)
-                study.stopped |= stored.stopped
+                    draws = getattr(callback, "writes_to_storage", False)
+                    callback(stored if draws else running, trial)
+                study.stopped |= running.stopped
             curve = self.curve(study) if self.curve else None
         if stored is not study:
             stopped_by = self._stoppers() if study.stopped else None

@@ -11,7 +11,7 @@ from ..text import digits_for, plotly_text, readable
 from .style import COLOURS, INK, count_axis, empty, figure, line, log_axis
 
 
-class Curves(Protocol):
+class Compared(Protocol):
     """What is drawn of a `Comparison`, which itself depends on this module."""
 
     curves: dict[str, np.ndarray]
@@ -23,7 +23,7 @@ class Curves(Protocol):
     def quartiles(self, sampler: str) -> np.ndarray: ...
 
 
-def plot_comparison(comparison: Curves) -> go.Figure:
+def plot_comparison(comparison: Compared) -> go.Figure:
     """Plot each sampler's median curve, in a band that holds the middle half of its runs.
 
     Curves show the gap to the best value of any run, on a log scale: values themselves would
