@@ -113,8 +113,8 @@ def on_postgresql(trials: int, workers: int) -> dict[str, object]:
 
 
 def main(
-    trials: int = 2000,
-    workers: int = 16,
+    trials: int = 1000,
+    workers: int = 8,
     out: Annotated[Path, typer.Option(help="Finished rows are kept here.")] = Path("runs/stress"),
 ) -> None:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
