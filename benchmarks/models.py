@@ -57,7 +57,14 @@ def load(name: str, rows: int = 700) -> Data:
     return Data(x[:half], y[:half], x[half:], y[half:], classes)
 
 
-def boosted_trees(trial: Trial, data: Data, most_rounds: int = 100) -> float:
+def report(trial: Trial, loss: float, step: int, steps: int) -> None:
+    trial.report(loss, step)
+    if step < steps - 1 and trial.should_prune():
+        raise optuna.TrialPruned
+
+
+def boosted_trees(trial: Trial, data: Data, most_rounds: int = 100, watch: bool = False) -> float:
+    """LightGBM. With ``watch``, it reports after every round."""
     options = {
         "learning_rate": trial.suggest_float("learning_rate", 3e-3, 0.7, log=True),
         "max_depth": trial.suggest_int("max_depth", 1, 8),
@@ -72,7 +79,13 @@ def boosted_trees(trial: Trial, data: Data, most_rounds: int = 100) -> float:
     }
     fixed = {"subsample_freq": 1, "max_bin": 15, "n_jobs": 1, "force_col_wise": True, "verbose": -1}
     rounds = trial.suggest_int("rounds", 5, most_rounds, log=True)
-    model = lightgbm.train(options | fixed, lightgbm.Dataset(data.x, data.y), rounds)
+    train, watching = lightgbm.Dataset(data.x, data.y), {}
+    if watch:
+        watching["valid_sets"] = [train.create_valid(data.x_test, data.y_test)]
+        watching["callbacks"] = [
+            lambda env: report(trial, env.evaluation_result_list[0][2], env.iteration, rounds)
+        ]
+    model = lightgbm.train(options | fixed, train, rounds, **watching)
     predicted = model.predict(data.x_test, num_threads=1)
     return data.loss(np.c_[1 - predicted, predicted] if data.classes == 2 else predicted)
 
@@ -120,9 +133,7 @@ def network(trial: Trial, data: Data, epochs: int = 6, widest: int = 64) -> floa
         loss = data.loss(np.exp(log_softmax(out, axis=1)) if data.classes else out[:, 0])
         if not np.isfinite(loss):
             return np.inf
-        trial.report(loss, epoch)
-        if epoch < epochs - 1 and trial.should_prune():
-            raise optuna.TrialPruned
+        report(trial, loss, epoch, epochs)
     return loss
 
 

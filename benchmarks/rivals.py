@@ -23,12 +23,11 @@ class CentredTPE(TPESampler):
     ) -> Any:
         if trial.number or isinstance(distribution, CategoricalDistribution):
             return super().sample_independent(study, trial, name, distribution)
-        space = encoding.to_space([distribution])
-        return encoding.to_param(distribution, space.round(space.to_values(np.full(1, 0.5)))[0])
+        return encoding.param_at(distribution, 0.5)
 
 
 class Stay(Rule):
-    """No swarm: each move returns to the leader, so only the engine's random steps remain."""
+    """No swarm: each move returns to the leader, so only the strategy's random steps remain."""
 
     name = "stay"
     moves_categories = True
@@ -53,6 +52,7 @@ RIVALS = {
     "TPE": TPESampler,
     "TPE from the centre": CentredTPE,
     "CMA-ES": partial(CmaEsSampler, warn_independent_sampling=False),
+    "CMA-ES with margin": partial(CmaEsSampler, with_margin=True, warn_independent_sampling=False),
     "NSGA-II": NSGAIISampler,
     "Random": RandomSampler,
 }

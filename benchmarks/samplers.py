@@ -12,11 +12,12 @@ from typing import Any
 
 import numpy as np
 import optuna
+import sklearn
 
 from optuna_swarm import compare
 from optuna_swarm.analysis import holm, mann_whitney, mean_speedup, trials_to_reach, win_rate
 
-from . import study_kinds, tasks
+from . import models, study_kinds, tasks
 from .rivals import RIVALS
 from .rows import markdown, remembered
 from .tasks import Task
@@ -80,24 +81,46 @@ def by_rival(rivals: list[str], seeds: int) -> Rows:
 def by_suite(suites: Suites, n_trials: int, seeds: int) -> Rows:
     rows = []
     for name, suite in suites.items():
-        rows.append({"Tasks": f"{name} ({len(suite)})"})
-        for rival in ("PSO", "GWO"):
-            pairs = paired(suite, rival, n_trials, seeds)
-            rows[-1] |= {f"{rival} speed-up": speed(pairs), f"{rival} wins": wins(pairs)}
+        pairs = paired(suite, "GWO", n_trials, seeds)
+        rows.append(
+            {"Tasks": f"{name} ({len(suite)})", "Speed-up": speed(pairs), "Wins": wins(pairs)}
+        )
     return rows
 
 
+def real(seeds: int) -> Rows:
+    """The default sampler on each held-out model, and on all of them, after 30 and 80 trials."""
+    suite = tasks.trained(models.HELD_OUT)
+    pairs = paired(suite, "GWO", 80, 2 * seeds)
+    groups = {task.name: [pair] for task, pair in zip(suite, pairs, strict=True)} | {"All": pairs}
+    return [{"Task": name} | early_and_late(group) for name, group in groups.items()]
+
+
+def real_rules(seeds: int) -> Rows:
+    suite = tasks.trained(models.HELD_OUT)
+    theirs = [curves(task, "TPE", 80, 2 * seeds) for task in suite]
+    rows = []
+    for rival in ("PSO", "Random steps with surrogate", "TPE from the centre"):
+        ours = [curves(task, rival, 80, seeds) for task in suite]
+        rows.append({"Sampler": rival} | early_and_late([*zip(ours, theirs, strict=True)]))
+    return rows
+
+
+def early_and_late(pairs: Pairs) -> dict[str, str]:
+    cells = {}
+    for n in (30, 80):
+        cut = [(ours[:, :n], theirs[:, :n]) for ours, theirs in pairs]
+        cells |= {f"Speed-up, {n} trials": speed(cut), f"Wins, {n} trials": wins(cut)}
+    return cells
+
+
 def held_out(seeds: int) -> Rows:
-    swarms = ["PSO", "GWO", "QPSO", "Quantum-behaved", "Firefly"]
-    return by_rival([*swarms, "TPE from the centre", "CMA-ES", "Random"], seeds)
-
-
-def ablation(seeds: int) -> Rows:
-    return by_rival(["PSO alone", "GWO alone", "PSO", "GWO", "Random steps with surrogate"], seeds)
+    swarms = ["GWO", "PSO", "QPSO", "Quantum-behaved", "Firefly"]
+    return by_rival([*swarms, "Random steps with surrogate", "GWO alone", "PSO alone"], seeds)
 
 
 def hard(seeds: int) -> Rows:
-    return by_suite(tasks.hard(), 100, seeds) + by_suite(tasks.long(), 1000, seeds // 2)
+    return by_suite(tasks.hard(), 100, seeds)
 
 
 def kinds(seeds: int) -> Rows:
@@ -110,7 +133,7 @@ def failures(seeds: int) -> Rows:
         options = task.options | {"curve": study_kinds.late_failures}
         counted = replace(task, name=f"{task.name}-share", options=options)
         rows.append({"Task": task.name})
-        for rival in ("PSO", "GWO", "TPE", "Random"):
+        for rival in ("GWO", "TPE", "Random"):
             shares = 100 * curves(counted, rival, 100, seeds)[:, -1]
             margin = 1.645 * shares.std(ddof=1) / np.sqrt(seeds)
             rows[-1][rival] = f"{shares.mean():.0f}% ± {margin:.0f}"
@@ -120,15 +143,11 @@ def failures(seeds: int) -> Rows:
 def objectives(seeds: int) -> Rows:
     rows = []
     for name, suite in study_kinds.several_objectives().items():
-        for n_trials in (100, 300):
-            rows.append({"Tasks": name, "Trials": n_trials})
-            for rival, base in [(r, b) for r in ("PSO", "GWO") for b in ("TPE", "NSGA-II")]:
-                pairs = paired(suite, rival, 300, seeds // 2, base)
-                pairs = [(ours[:, :n_trials], theirs[:, :n_trials]) for ours, theirs in pairs]
-                ratio = np.mean(
-                    [ours[:, -1].mean() / theirs[:, -1].mean() for ours, theirs in pairs]
-                )
-                rows[-1][f"{rival} / {base}"] = f"{ratio:.3f}; wins {wins(pairs)}"
+        rows.append({"Tasks": name})
+        for base in ("TPE", "NSGA-II"):
+            pairs = paired(suite, "GWO", 100, seeds // 2, base)
+            ratio = np.mean([ours[:, -1].mean() / theirs[:, -1].mean() for ours, theirs in pairs])
+            rows[-1][f"Against {base}"] = f"{ratio:.3f}; wins {wins(pairs)}"
     return rows
 
 
@@ -143,9 +162,9 @@ def workers(seeds: int) -> Rows:
         return np.exp(np.log(counts).mean())
 
     rows = []
-    for pending, budget in ((1, 150), (8, 200), (32, 300), (128, 600)):
+    for pending, budget in ((1, 150), (8, 200), (32, 300)):
         rows.append({"Workers": pending, "Budget": budget})
-        for rival in ("PSO", "GWO", "TPE"):
+        for rival in ("GWO", "TPE"):
             runs = [curves(task, rival, budget, seeds // 2, pending) for task in suite]
             resampled = [needed([rng.choice(r, len(r)) for r in runs]) for _ in range(200)]
             low, high = np.percentile(resampled, [5, 95])
@@ -155,21 +174,22 @@ def workers(seeds: int) -> Rows:
 
 TABLES: dict[str, Callable[[int], Rows]] = {
     table.__name__.replace("_", "-"): table
-    for table in (held_out, ablation, hard, kinds, failures, objectives, workers)
+    for table in (real, real_rules, held_out, hard, kinds, failures, objectives, workers)
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="+", choices=TABLES)
-    parser.add_argument("--seeds", type=int, default=10, help="runs past 100 trials use half")
+def main(tables: dict[str, Callable[[int], Rows]], description: str | None, seeds: int) -> None:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("tables", nargs="+", choices=tables)
+    parser.add_argument("--seeds", type=int, default=seeds, help="some tables use half, or double")
     args = parser.parse_args()
     optuna.logging.disable_default_handler()  # Some tasks fail on purpose.
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
+    warnings.simplefilter("ignore")  # Others diverge, or do not converge.
+    sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
     for table in args.tables:
-        print(markdown(TABLES[table](args.seeds)), end="\n\n", flush=True)
+        print(markdown(tables[table](args.seeds)), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(TABLES, __doc__, seeds=10)

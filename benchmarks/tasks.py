@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import hpo_benchmarks
 import ioh
 import numpy as np
 from optuna import Study, Trial
+
+from . import models
 
 Objective = Callable[[Trial], Any]
 FAMILIES = hpo_benchmarks.HPOBench, hpo_benchmarks.HPOLib, hpo_benchmarks.NASBench201
@@ -138,8 +140,15 @@ def layered(seed: int) -> Task:
     return Task(f"layers-{seed}", objective)
 
 
+def trained(pairs: list[tuple[Callable[[Trial, models.Data], float], str]]) -> list[Task]:
+    return [
+        Task(f"{train.__name__}-{name}", partial(train, data=models.load(name)))
+        for train, name in pairs
+    ]
+
+
 def held_out() -> dict[str, list[Task]]:
-    """Tasks that played no part in choosing the samplers' design or constants.
+    """Formulas and tables that played no part in choosing the samplers' design or constants.
 
     f9 and f19 are left out: their centre is nearly optimal, which would flatter the swarms.
     """
@@ -176,11 +185,4 @@ def hard() -> dict[str, list[Task]]:
             shaped("far-rastrigin", 10, corner, rastrigin),
         ],
         "Layer count": [layered(seed) for seed in range(3)],
-    }
-
-
-def long() -> dict[str, list[Task]]:
-    return {
-        "1,000 trials, BBOB": [bbob(4, 10, 5), bbob(8, 10, 5), bbob(18, 10, 5), bbob(22, 10, 5)],
-        "1,000 trials, table": [tabular("segment", "val_precision")],
     }

@@ -20,6 +20,7 @@ from .outcomes import signs
 from .snapshot import Snapshot
 
 CAPACITY = 300
+# Nearly linear: a logarithm would stress whichever parameter the last trials happened to polish.
 WARP = partial(Warp, offsets=np.array([30.0]), typical=0.9)
 
 Target = Callable[[FrozenTrial], float]

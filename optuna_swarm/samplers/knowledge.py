@@ -28,7 +28,9 @@ class Knowledge:
 
     def __init__(self, prior: Mapping[str, Any], source_studies: Sequence[Study]) -> None:
         self._prior, self._unmet = dict(prior), set(prior)
-        self._sources = [SourceStudy(study) for study in source_studies]
+        sources = [SourceStudy(study) for study in source_studies]
+        # The first trial takes the best point that all sources together like most.
+        self._sources = sorted(sources, key=lambda s: sum(o.opinion_of(s) for o in sources))
 
     def first_values(self, name: str, distribution: BaseDistribution) -> Iterator[Any]:
         """Yield what to give a parameter that the study has not seen yet, most trusted first."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from optuna.distributions import BaseDistribution
@@ -83,6 +84,16 @@ class Parameters:
             if (np.diff(changes, prepend=-1) < BRIEF).sum() >= 2:
                 distributions[name] = RELATIVE
         return distributions
+
+    def hulls(self) -> dict[str, BaseDistribution]:
+        """Return, for each number whose range has changed, one that spans all of them."""
+        hulls: dict[str, BaseDistribution] = {}
+        for name in self._reranged.intersection(self.names):
+            latest, (low, high) = self._latest[name][1], self._used(name)[LOW:STEP]
+            if not encoding.origin(latest):
+                kind: Any = type(latest)
+                hulls[name] = kind(low.min(), high.max(), log=getattr(latest, "log", False))
+        return hulls
 
     def latest_value(self, name: str) -> float:
         """Return the value that a parameter took last."""

@@ -16,14 +16,12 @@ from .blas import one_thread
 from .cache import StudyCache
 from .outcomes import LARGEST, signs
 
-USE_GP = True
-
 
 class CurvePruner(BasePruner):
     """Stop a trial when it is unlikely to beat the best one. It works with any sampler.
 
     A trial goes on if it could win by gaining as much as one of the best trials still did after
-    that step, or by keeping up part of its own pace, or as the surrogate expects of trials like it.
+    that step, as its own curve suggests, or as the surrogate expects of trials like it.
     Nothing is pruned until one feasible trial is complete.
     """
 
@@ -45,9 +43,9 @@ class CurvePruner(BasePruner):
         )
         with self._lock:
             reading = self._read(study, trial)
-            if reading.forecast.shortfall(steps, losses) <= 0:
+            if not reading.forecast.is_behind(steps, losses):
                 return False
-            return not (USE_GP and reading.spares(trial.number, steps[-1], losses.min()))
+            return not reading.is_slow_starter(trial.number, steps[-1], losses.min())
 
     def _read(self, study: Study, trial: FrozenTrial) -> _Reading:
         """Return the study as read since this trial began. Once a trial is often enough."""
@@ -69,7 +67,7 @@ class _Reading:
         self.forecast = Forecast(self._observations)
         self._surrogate: Surrogate | None = None
 
-    def spares(self, number: int, step: int, lowest: float) -> bool:
+    def is_slow_starter(self, number: int, step: int, lowest: float) -> bool:
         seen = self._observations
         if not seen.placed[number]:
             return False
@@ -77,4 +75,4 @@ class _Reading:
             self._surrogate = self._surrogate or Surrogate(
                 seen, fit=self._cache.notes().get("kernel")
             )
-            return self.forecast.spares(self._surrogate, seen.points[number], step, lowest)
+            return self.forecast.is_slow_starter(self._surrogate, seen.points[number], step, lowest)

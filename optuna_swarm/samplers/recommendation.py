@@ -16,7 +16,8 @@ from .outcomes import signs
 from .snapshot import Snapshot
 
 CAPACITY = 400
-MISFIT = 0.3
+MISFIT = 0.3  # The model's own error, as a share of the noise's standard deviation.
+# Noise adds to the values, and a strong logarithm would skew it.
 WARP = partial(Warp, offsets=np.array([0.1, 0.3, 1, 3, 30.0]), typical=0.8)
 Z90 = 1.645
 CAUTION = 0.5  # Standard deviations that count against a trial that few neighbours vouch for.
@@ -46,7 +47,7 @@ def recommend(study: Study) -> Recommendation:
     """
     if len(study.directions) > 1:
         raise ValueError("recommend needs one objective. For several, see study.best_trials.")
-    snapshot = Snapshot.of(study).completed()
+    snapshot = Snapshot.of(study, relative=False).completed()
     seen, (sign,) = snapshot.observations, signs(study.directions)
     feasible = seen.complete & (seen.violation == 0)
     if not feasible.any():

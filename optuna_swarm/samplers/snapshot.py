@@ -14,6 +14,7 @@ from ..surrogate import Surrogate
 from ..surrogate.transforms import Warp
 from .blas import one_thread
 from .cache import Distributions, StudyCache
+from .encoding import RELATIVE
 from .outcomes import LARGEST
 
 
@@ -25,9 +26,16 @@ class Snapshot:
     observations: Observations
 
     @classmethod
-    def of(cls, study: Study) -> Self:
+    def of(cls, study: Study, relative: bool = True) -> Self:
+        """Read a study, over all the ranges that it has had.
+
+        ``relative`` takes a range that depends on other parameters by position, as samplers do.
+        """
         cache = StudyCache.read(study)
         distributions = cache.parameters.distributions()
+        for name, hull in cache.parameters.hulls().items():
+            if not (relative and distributions[name] is RELATIVE):
+                distributions[name] = hull
         return cls(distributions, cache.observations(distributions))
 
     def completed(self) -> Self:

@@ -29,8 +29,7 @@ class SourceStudy:
                 f"source_studies= has {self._name!r}, which has no complete trial. Leave it out."
             )
         self._space, self._surrogate = seen.space, snapshot.surrogate(CAPACITY)
-        rows = np.lexsort((seen.losses[:, 0], seen.violation, ~seen.complete))
-        self._bests = seen.points[rows[: min(BESTS, seen.complete.sum())]]
+        self._bests = seen.points[seen.best_first(np.flatnonzero(seen.complete))[:BESTS]]
         self._view: tuple[Space, tuple[list[Source], Array]] | None = None
 
     def best_value(self, name: str, distribution: BaseDistribution) -> float | None:
@@ -55,6 +54,11 @@ class SourceStudy:
             sources: list[Source] = [partial(self._predict, back, i) for i in range(objectives)]
             self._view = space, (sources, there(self._bests).clip(0, 1))
         return self._view[1]
+
+    def opinion_of(self, other: SourceStudy) -> float:
+        """Return the warped loss that this study predicts at another's best point."""
+        back = Translation(other._distributions, other._space, self._distributions, self._space)
+        return self._predict(back, 0, other._bests[:1])[0]
 
     def _predict(self, back: Translation, objective: int, points: Array) -> Array:
         # A parameter that only the source has is taken at its best.

@@ -100,7 +100,7 @@ class Observations:
 
     @cached_property
     def best(self) -> int:
-        """The row of the best complete trial: the least violation, then the lowest first loss."""
+        """The row of the best trial, by the order of `best_first`."""
         violation = np.where(self.complete, self.violation, np.inf)
         losses = np.where(self.complete & (violation == violation.min()), self.losses[:, 0], np.inf)
         return int(losses.argmin())
@@ -117,6 +117,10 @@ class Observations:
             if self.complete[first:].sum() >= 2 and self.complete[:first].sum() >= 2:
                 outdated[:first] = True
         return outdated
+
+    def best_first(self, rows: Array) -> Array:
+        """Sort rows: complete trials first, then by violation, then by the first loss."""
+        return rows[np.lexsort((self.losses[rows, 0], self.violation[rows], ~self.complete[rows]))]
 
     def take(self, rows: Array) -> Observations:
         """Return some of the trials."""

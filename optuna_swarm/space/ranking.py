@@ -64,7 +64,7 @@ def _shortfall(losses: Array, violation: Array, rng: np.random.Generator) -> Arr
     return gaps.max(axis=1) + 1e-9 * gaps.clip(0).sum(axis=1)
 
 
-def in_units(gaps: Array, units: Array) -> Array:
+def in_units(gaps: Array, units: Array | float) -> Array:
     """Return ``gaps / units``, limited so that a penalty such as 1e308 cannot overflow."""
     with np.errstate(over="ignore"):
         return (gaps / units).clip(-1e9, 1e9)

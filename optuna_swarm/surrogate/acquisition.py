@@ -18,8 +18,10 @@ RISK_WEIGHT = 10.0
 PARETO_BETA = 0.25
 PARETO_PRICES = 0.1  # Gains in hypervolume are smaller numbers than warped losses.
 STRAYING = 0.25
-COST_WEIGHT, AFFORDABLE = 0.5, 0.02
-PRIOR_WEIGHT, PRIOR_WIDTH = 5.0, 0.25
+# A trial that costs c, after a total of S, pays COST_WEIGHT log(1 + c / (AFFORDABLE S)).
+COST_WEIGHT, AFFORDABLE = 2.2, 0.3
+# After n trials, a gap g from the prior pays PRIOR_WEIGHT / n log(1 + (g / PRIOR_WIDTH)²).
+PRIOR_WEIGHT, PRIOR_WIDTH = 2.0, 0.25
 
 
 class Acquisition:
@@ -79,7 +81,7 @@ class Acquisition:
     def _prices(self, points: Array) -> Array:
         """Return the prices of cost and of leaving the prior. Both fade as the study grows."""
         prices, seen = np.zeros(len(points)), self._surrogate.observations
-        if self._cost and self._cost.spent:
+        if self._cost:
             prices += COST_WEIGHT * np.logaddexp(
                 0, self._cost.log_share(points) - np.log(AFFORDABLE)
             )

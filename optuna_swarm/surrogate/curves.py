@@ -7,9 +7,8 @@ import numpy as np
 from ..space import Array, Observations
 from ..space.curves import filled, last_reached
 
-DOUBT = 1.0
-PRIOR_PEERS = 6
-POWER = 0.5
+DOUBT = 0.6  # Where a step explains half of how trials end.
+PRIOR_PEERS = 6  # How many trials the guess in `explained_share` counts for.
 
 
 def final_losses(observations: Observations) -> tuple[Array, Array]:
@@ -54,5 +53,5 @@ def explained_share(reported: Array, final: Array, progress: float) -> float:
     gaps = reported.argsort().argsort() - final.argsort().argsort()
     correlation = 1 - 6 * (gaps @ gaps) / max(count**3 - count, 1)
     weight = max(count - 2, 0)
-    guess = PRIOR_PEERS * progress**POWER
+    guess = PRIOR_PEERS * progress**0.5
     return (weight * max(correlation, 0) ** 2 + guess) / (weight + PRIOR_PEERS)

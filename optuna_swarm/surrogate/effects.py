@@ -20,7 +20,8 @@ def partial_dependence(surrogate: Surrogate, axis: int) -> tuple[Array, Array, f
     count = int(space.levels[axis] if space.categorical[axis] else POSITIONS)
     line = np.repeat((np.arange(count)[:, None] + 0.5) / count, len(space), axis=1)
     positions, weights = np.unique(space.snap(line)[:, axis], return_counts=True)
-    settings = space.snap(rng.random((SETTINGS, len(space))))
+    strata = np.repeat((np.arange(SETTINGS)[:, None] + 0.5) / SETTINGS, len(space), axis=1)
+    settings = space.snap(rng.permuted(strata, axis=0))  # A Latin hypercube.
     points = np.tile(settings, (len(positions), 1, 1))
     points[..., axis] = positions[:, None]
     warped = np.array([surrogate.predict(batch)[0] for batch in points])

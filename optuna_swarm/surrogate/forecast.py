@@ -8,58 +8,57 @@ from ..space import Array, Observations
 from ..space.curves import checkpoint, filled
 from .model import Surrogate
 
-WARM_UP, TOO_LATE = 0.1, 0.85  # The part of a full trial in which one may be stopped.
-FEWEST = 3
-PEERS = 2  # The best trials, any of whose remaining gains a trial is granted.
-PEER_GAIN = 1.0
-PACE = 0.5  # The share of its recent pace, by log step, that a trial is taken to keep up.
-NOISE = 1.0
-STD = 1.0
+WARM_UP, TOO_LATE = 0.1, 0.85  # The part of the longest trial in which one may be stopped.
+FEWEST = 3  # Reports that it takes to see a curve bend.
+PEERS = 2  # The best trials, either of whose remaining gains a trial is granted.
+FASTEST = 1.3  # The most by which a curve's gain is taken to grow as its steps double.
 
 
 class Forecast:
-    """What the complete trials' curves say. Each curve counts by its lowest loss so far."""
+    """What the complete trials' curves say. A curve counts by its lowest loss so far."""
 
     def __init__(self, observations: Observations) -> None:
         seen, self._steps = observations, observations.steps
-        rows = np.flatnonzero(seen.complete & ~np.isnan(seen.curves).all(axis=1))
-        self._rows = rows = rows[np.lexsort((seen.losses[rows, 0], seen.violation[rows]))]
-        self._bar, self._end = np.inf, -1
+        rows = seen.best_first(np.flatnonzero(seen.complete & ~np.isnan(seen.curves).all(axis=1)))
+        self._rows, self._length = rows, np.inf
         if not len(rows) or seen.violation[rows[0]]:
             return  # There is no feasible result to beat yet.
         curves = filled(seen.curves[rows])
-        lowest = np.where(np.isnan(curves), np.nan, np.fmin.accumulate(curves, axis=1))
-        ends = np.nanmin(curves, axis=1)
+        reached, ends = ~np.isnan(curves), np.nanmin(curves, axis=1)
+        lowest = np.where(reached, np.fmin.accumulate(curves, axis=1), np.nan)
         self._gains = lowest - ends[:, None]  # What each trial still gained after each step.
-        reached = ~np.isnan(curves)
-        self._bar, self._end = ends[0], self._steps[reached.any(axis=0)][-1]
-        peers = reached & (reached.cumsum(axis=0) <= PEERS)
-        self._peer_gain = np.where(
-            reached.any(axis=0), np.where(peers, self._gains, 0).max(axis=0), np.inf
-        )
-        self._noise = np.nanmean((curves - lowest)[:PEERS])
+        self._length = self._steps[reached.any(axis=0)][-1] + 1
+        peer_gains = np.where(reached & (reached.cumsum(axis=0) <= PEERS), self._gains, 0)
+        self._peer_gain = np.where(reached.any(axis=0), peer_gains.max(axis=0), np.inf)
+        self._bar = ends[0] + np.nanmean(
+            (curves - lowest)[:PEERS]
+        )  # The best end, give or take noise.
 
-    def shortfall(self, steps: Array, losses: Array) -> float:
-        """Return by how much a curve would miss the best result, even if it went on well.
-
-        At most zero means that it may yet win, or that it is too early or too late to say.
-        """
-        step = steps[-1]
-        if len(steps) < FEWEST or not WARM_UP <= (step + 1) / (self._end + 1 or np.inf) <= TOO_LATE:
-            return 0.0
+    def is_behind(self, steps: Array, losses: Array) -> bool:
+        """Say whether a curve would miss the best result, even if it went on well."""
+        if len(steps) < FEWEST or not WARM_UP <= (steps[-1] + 1) / self._length <= TOO_LATE:
+            return False
         lowest = np.minimum.accumulate(losses)
-        half = max(np.searchsorted(steps, step // 2, "right") - 1, 0)
-        pace = (lowest[half] - lowest[-1]) / np.log((step + 1) / (steps[half] + 1))
-        own_gain = PACE * pace * np.log((self._end + 1) / (step + 1))
-        gain = max(own_gain, PEER_GAIN * self._peer_gain[self._column(step)])
-        return lowest[-1] - gain - NOISE * self._noise - self._bar
+        own_gain = _extrapolated_gain(np.log1p(steps), lowest, np.log(self._length))
+        return lowest[-1] - max(own_gain, self._peer_gain[self._column(steps[-1])]) > self._bar
 
-    def spares(self, surrogate: Surrogate, point: Array, step: int, lowest: float) -> bool:
+    def is_slow_starter(self, surrogate: Surrogate, point: Array, step: int, lowest: float) -> bool:
         """Say whether trials like the one at ``point`` gained enough after ``step`` to win."""
         gains = np.full(len(surrogate.observations.numbers), np.nan)
         gains[self._rows] = self._gains[:, self._column(step)]
-        mean, std = surrogate.regress(gains, point[None])
-        return bool(lowest - mean[0] - STD * std[0] <= self._bar)
+        return lowest - surrogate.regress(gains, point[None])[0] <= self._bar
 
     def _column(self, step: int) -> int:
         return max(int(np.searchsorted(self._steps, checkpoint(step), "right")) - 1, 0)
+
+
+def _extrapolated_gain(times: Array, losses: Array, end: float) -> float:
+    """Return what a falling curve would still gain by the ``end`` as a power law. Times are logs.
+
+    Such a curve gains a fixed ratio as much in each span of log time as in the one before.
+    """
+    span = min(np.log(2), (times[-1] - times[0]) / 2)
+    earlier, latest = -np.diff(np.interp(times[-1] - span * np.array([2, 1, 0]), times, losses))
+    fastest, spans = FASTEST ** (span / np.log(2)), (end - times[-1]) / span
+    ratio = latest / earlier if latest < fastest * earlier else fastest
+    return latest * (spans if abs(ratio - 1) < 1e-9 else ratio * (1 - ratio**spans) / (1 - ratio))

@@ -22,8 +22,7 @@ LEVEL = 0.5  # The prior variance of a constant offset, which lets the data move
 # tail (Student's t), so that a few parameters can matter most.
 LENGTH = 0.35
 COMMON_STD = 0.8
-OWN_STD = 0.4
-LONGER = 0.0
+OWN_STD = 0.35
 LOG_NOISE, NOISE_STD = -7.5, 2.5
 
 
@@ -160,12 +159,7 @@ def _negative_log_prior(theta: Array) -> tuple[float, Array]:
     own = offsets[:-1] - common
     tails = 3 * OWN_STD**2 + own**2
     pull = 4 * own / tails
-    pull += LONGER * own.clip(max=0)
     gradient = pull + (common / COMMON_STD**2 - pull.sum()) / dimensions
     normal = (common / COMMON_STD) ** 2 + noise**2
-    value = (
-        2 * np.log(tails / (3 * OWN_STD**2)).sum()
-        + normal / 2
-        + LONGER * (own.clip(max=0) ** 2).sum() / 2
-    )
+    value = 2 * np.log(tails / (3 * OWN_STD**2)).sum() + normal / 2
     return value, np.append(gradient, noise / NOISE_STD)

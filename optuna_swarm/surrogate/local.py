@@ -6,23 +6,32 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ..space import Array
+from ..space.ranking import in_units
 
-QUADRATIC, LENGTH, NOISE = 10.0, 4.0, 1e-7
+CAPACITY = 130  # About twice the terms of a quadratic in ten dimensions.
+QUADRATIC, LENGTH, NOISE = 10.0, 4.0, 1e-7  # Beside a Matérn term of variance 1, at radius 1.
 CHECKED, RIVALS = 10, 12  # Each of the latest points is checked against those just before it.
+FEWEST = CHECKED + RIVALS
 
 
 class LocalModel:
     """Kernel regression on points ``z``, oldest first, in coordinates that make the basin round.
+
+    It takes the latest points, and those nearest the origin.
 
     Attributes:
         agreement: Kendall's tau between the latest losses and what the points before each foretold.
     """
 
     def __init__(self, z: Array, losses: Array) -> None:
+        distances = (z * z).sum(axis=1)
+        distances[-FEWEST:] = 0
+        near = np.sort(distances.argsort()[:CAPACITY])
+        z, losses = z[near], losses[near]
         self._unit = np.sqrt((z * z).sum() / len(z)) or 1.0
         self._z = z / self._unit
         gaps = losses - losses.min()
-        y = np.minimum(gaps, 1e9 * np.median(gaps)) / (np.median(gaps) or 1.0)
+        y = in_units(gaps, np.median(gaps) or np.inf)
         covariance = self._kernel(self._z)
         covariance.flat[:: len(z) + 1] += NOISE + 1e-13 * covariance.max()
         factor, _ = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)

@@ -48,7 +48,8 @@ class Surrogate:
 
     Without a focus it takes the best trial. The kernel parameters of an earlier ``fit`` serve while
     they are fresh. ``sources`` holds, for each objective, predictions from related studies.
-    ``among`` limits the models of losses to some of the trials.
+    ``among`` limits the models of losses to some of the trials, and ``warp`` puts their losses on
+    scale. ``thorough`` fits the kernels afresh and at length, for a surrogate that is built once.
 
     Attributes:
         losses: A model for each objective, once any trial is complete.
@@ -92,13 +93,14 @@ class Surrogate:
         mean, std = model.process.predict(self.features(points) if x is None else x)
         return mean + model.transfer(points), std
 
-    def regress(self, values: Array, points: Array) -> tuple[Array, Array]:
+    def regress(self, values: Array, points: Array) -> Array:
         """Predict anything else that some trials have, with the kernel of the first loss."""
         rows, x = self._subset(~np.isnan(values))
+        if not len(rows):
+            return np.full(len(points), np.nan)
         process, level = self._process("loss0", x), values[rows].mean()
         process.condition(values[rows] - level)
-        mean, std = process.predict(self.features(points))
-        return mean + level, std
+        return process.mean(self.features(points)) + level
 
     def features(self, points: Array) -> Array:
         """Return the features of proposals, without the coordinates that they switch off."""

@@ -12,9 +12,8 @@ from ..space import Array
 #: Maps points of this study to the warped losses that a related study predicts there.
 Source = Callable[[Array], Array]
 
-TRUST = 1.0  # What the weights add up to before any result.
-WEIGHT_STD = 0.7
-PRIOR_VARIANCE, PRIOR_TRIALS = 0.5, 2
+WEIGHT_STD = 0.7  # Before any result the weights are equal and add up to 1, give or take this.
+PRIOR_VARIANCE, PRIOR_TRIALS = 0.5, 2  # Of what the sources leave unexplained.
 
 
 class Transfer:
@@ -39,7 +38,7 @@ class Transfer:
             prior = np.eye(len(sources)) / WEIGHT_STD
             self.weights, _ = nnls(
                 np.vstack([whiten @ predicted / std, prior]),
-                np.append(whiten @ targets / std, prior.diagonal() * TRUST / len(sources)),
+                np.append(whiten @ targets / std, prior.diagonal() / len(sources)),
             )
             self.residuals = targets - predicted @ self.weights
 

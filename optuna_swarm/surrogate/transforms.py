@@ -6,10 +6,9 @@ import numpy as np
 
 from ..space import Array, Space
 
-CATEGORY_WEIGHT = 0.25  # Two choices lie √2 times this apart; a whole numeric range spans 1.
+CATEGORY_WEIGHT = 0.45  # Two choices lie √2 times this apart; a whole numeric range spans 1.
 OFFSETS = np.array([0.03, 0.1, 0.3, 1, 3, 30])  # From nearly logarithmic to nearly linear.
-STRETCH = 1.0
-FENCE = 20  # Gaps beyond so many medians are outliers, and are squashed.
+FENCE = 20  # Gaps beyond so many typical ones are outliers, and are squashed.
 PESSIMISM = 0.95  # The quantile of the losses that is expected far from any trial.
 
 
@@ -31,7 +30,7 @@ class Features:
         x = points[:, self.owner]
         centred = (x - 0.5).clip(-1, 1)
         # Objectives change fastest near the ends of a range, so those are stretched a little.
-        columns = centred * (1 + STRETCH * centred * centred) / (1 + STRETCH / 4)
+        columns = 0.8 * centred * (1 + centred * centred)
         if self._mixed:
             hot = (np.floor(x * self._choices) == self._choice) - 1 / self._choices
             columns = np.where(self._one_hot, CATEGORY_WEIGHT * hot, columns)
@@ -42,7 +41,8 @@ class Features:
 class Warp:
     """Losses as standardised log(gap + offset), where a gap is the distance above the best.
 
-    The offset is the likeliest under the covariance that ``whiten`` undoes.
+    The offset is the likeliest of ``offsets`` under the covariance that ``whiten`` undoes. Its unit
+    is the ``typical`` quantile of the gaps.
 
     Attributes:
         targets: The warped losses.

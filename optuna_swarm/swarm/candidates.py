@@ -16,10 +16,7 @@ SWARM_ROUNDS = 3  # Rounds in which the moves follow the rule over the score.
 LOCAL_ROUNDS = 2  # Rounds of mutations around the best move so far.
 SMALLEST_STEP, LARGEST_STEP = 0.025, 0.8
 MUTATIONS = 1.3  # Coordinates mutated a move, on average; in a large space, one in twelve.
-TO_BOUND = 0.1  # The share of mutations that stop on a bound when they overshoot it.
-
-
-COARSE = 12
+COARSE = 12  # On a grid of so few values, an end is as likely to be best as any other.
 
 
 class CandidateSearch:
@@ -55,7 +52,7 @@ class CandidateSearch:
         space, rng, points = self._space, self._rng, points.clip(0, 1)
         if len(self._axes):
             count = round(len(points) * max(MUTATIONS, len(self._axes) / 12))
-            row, axis, size, draws, stops = rng.random((5, count))
+            row, axis, size, draws = rng.random((4, count))
             rows, axes = (row * len(points)).astype(int), (axis * len(self._axes)).astype(int)
             axes = self._axes[axes]
             steps = SMALLEST_STEP * (LARGEST_STEP / SMALLEST_STEP) ** size
@@ -65,7 +62,7 @@ class CandidateSearch:
             moved = _kept_inside(
                 start + steps,
                 start,
-                np.where((stops < TO_BOUND) | (space.levels[axes] <= COARSE), 1, draws**0.5),
+                np.where(space.levels[axes] <= COARSE, 1, draws**0.5),
             )
             points[rows, axes] = np.where(space.categorical[axes], draws, moved)
         return self._request.pin(space.snap(points))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from .adapted import adapted_move
 from .candidates import CandidateSearch
-from .episodes import adapted_move
 from .request import Proposal, Request
 from .strategy import Strategy
 
@@ -14,7 +14,7 @@ class Plain(Strategy):
     def propose(self, request: Request) -> Proposal:
         if self._is_starting(request, self.size):
             return request.first_unvisited(self._starts(request))
-        if proposal := adapted_move(self.rule, request, screen=False):
+        if proposal := adapted_move(self.rule, request, modelled=False):
             return proposal
         if not (swarm := self._population(request)):
             return request.first_unvisited(self._starts(request))

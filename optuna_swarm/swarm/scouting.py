@@ -14,11 +14,8 @@ from ..space.visited import SAME
 from .request import Request
 
 EVERY = 4  # One trial in so many may scout.
-PATIENCE = 12  # Trials without a new best, after which the search has stalled.
+PATIENCE = 10  # Trials without a new best, after which the search has stalled.
 RECENT, TIES = 6, 2  # It has too if so many of the recent losses were seen before.
-
-
-OWN = 2
 
 
 def scout(request: Request) -> tuple[Request, Array | None]:
@@ -45,7 +42,7 @@ def scout(request: Request) -> tuple[Request, Array | None]:
     drawn = request.rng.choice(len(options), p=weights / weights.sum())
     pinned = np.where(np.arange(len(space)) == axes[drawn], choices[drawn], request.pinned)
     own = users[:, drawn] & ~seen.outdated
-    alone = turn % OWN == 0 and (own & seen.complete).sum() >= 3
+    alone = turn % 2 == 0 and (own & seen.complete).sum() >= 3
     return replace(request, pinned=pinned), own if alone else None
 
 

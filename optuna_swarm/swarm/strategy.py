@@ -15,7 +15,7 @@ from .request import Proposal, Request
 from .rules import Population, Rule
 
 START_SPREAD = 0.7  # The middle share of each range, in which the first generation starts.
-GUESS_STEP = 0.06  # Around a guess, each start strays this much further than the one before.
+GUESS_STEP = 0.07  # Around a guess, each start strays this much further than the one before.
 
 
 @dataclass(frozen=True)

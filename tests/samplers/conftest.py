@@ -18,6 +18,10 @@ def forms(makers):
 default_form = forms(DEFAULT)
 novel_form = forms(DEFAULT | ALONE)  # The forms that never repeat a point.
 any_form = forms(DEFAULT | ALONE | PAPER)
+# Optuna's contract concerns the code around the rule, so one rule for each strategy will do.
+each_strategy = forms(
+    {"gwo": DEFAULT["gwo"], "pso": ALONE["pso-alone"], "qpso": PAPER["qpso-paper"]}
+)
 
 
 @pytest.fixture

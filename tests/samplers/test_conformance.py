@@ -1,7 +1,8 @@
 """Optuna's own contract for samplers."""
 
 import pytest
-from optuna.testing import pytest_samplers as contract
+
+contract = pytest.importorskip("optuna.testing.pytest_samplers")
 
 
 class TestContract(
@@ -10,5 +11,5 @@ class TestContract(
     contract.MultiObjectiveSamplerTestCase,
 ):
     @pytest.fixture
-    def sampler(self, any_form):
-        return lambda: any_form(seed=0, population_size=3)
+    def sampler(self, each_strategy):
+        return lambda: each_strategy(seed=0, population_size=3)
