@@ -131,7 +131,7 @@ class Classifier(LightningModule, ABC):
         if not (strength := self.config.augmentation_for(epochs if epochs > 0 else math.inf)):
             return pixels
         with torch.autocast(self.device.type, enabled=False):  # 16 bits cannot place a pixel
-            images = pixels.permute(0, 3, 1, 2).to(torch.promote_types(self.dtype, torch.float32))
+            images = at_least_float32(pixels.to(self.dtype)).permute(0, 3, 1, 2)
             images = augment((images - self.pixel_mean) / self.pixel_std, strength)
         return (images * self.pixel_std + self.pixel_mean).permute(0, 2, 3, 1)
 
@@ -151,7 +151,7 @@ class Classifier(LightningModule, ABC):
 
     def training_step(self, batch: Batch, *_: int) -> Tensor | None:
         logits = self(self.augment(batch[0]).to(self.dtype))
-        return self.loss(logits.to(torch.promote_types(self.dtype, torch.float32)), batch[1].long())
+        return self.loss(at_least_float32(logits), batch[1].long())
 
     def validation_step(self, batch: Batch, *_: int) -> Tensor:
         """Log ``val_accuracy``, and return the predicted classes for the callbacks."""
@@ -185,6 +185,10 @@ class Classifier(LightningModule, ABC):
         predicted = self(pixels.to(self.dtype)).argmax(dim=1)
         self.log(name, (predicted == labels).float().mean(), batch_size=len(labels), sync_dist=True)
         return predicted
+
+
+def at_least_float32(tensor: Tensor) -> Tensor:
+    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
 
 
 def check_choice(name: str, value: str, choices: Collection[str]) -> None:

@@ -40,6 +40,11 @@ class Calibration(nn.Module):
         cutoff: The `threshold`.
     """
 
+    midpoint: Tensor
+    std: Tensor
+    temperature: Tensor
+    cutoff: Tensor
+
     def __init__(
         self,
         means: Tensor,

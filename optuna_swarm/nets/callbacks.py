@@ -34,7 +34,7 @@ class Curves(Callback):
             self._losses.append(outputs["loss"])
 
     def on_validation_batch_end(
-        self, trainer: Trainer, net: Any, outputs: Any, batch: Any, *_: Any, **__: Any
+        self, trainer: Trainer, net: Any, outputs: Any, batch: Any, index: int, loader: int = 0
     ) -> None:
         if not trainer.sanity_checking:
             self._answers.append(torch.stack([outputs, batch[1]]))

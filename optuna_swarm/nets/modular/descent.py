@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..base import at_least_float32
 from .backprop import Affine, SquaredError, flatten
 from .rules import RULES, Array
 
@@ -95,4 +96,4 @@ def _as_arrays(linear: nn.Linear) -> Affine:
 
 def _for_numpy(tensor: Tensor) -> Tensor:
     """NumPy has no bfloat16, and the rules need more digits than float16 has."""
-    return tensor.detach().to("cpu", torch.promote_types(tensor.dtype, torch.float32))
+    return at_least_float32(tensor.detach().cpu())
