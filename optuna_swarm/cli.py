@@ -147,14 +147,14 @@ def predict(
         bool, Option("--reject", help="Leave the label empty where the model is unsure.")
     ] = False,
     out: Annotated[
-        Path | None, Option(metavar="FILE", help="Write a .csv file that Excel reads rightly.")
+        Path | None, Option(metavar="FILE", help="Write a CSV file that Excel reads rightly.")
     ] = None,
     recipe: OwnRecipe = None,
     device: Device = "auto",
 ) -> None:
     """Classify images, as CSV on standard output: image,label,confidence."""
     if out:
-        _check_suffix(out, ".csv")
+        _check_replaceable(out)
     _tune()
     from .analysis.files import write_whole
     from .search.model import Prediction, load
@@ -193,7 +193,8 @@ def export(
     recipe: OwnRecipe = None,
 ) -> None:
     """Write a searched model as ONNX."""
-    _check_suffix(file, ".onnx")
+    if file.suffix.lower() != ".onnx":
+        raise ValueError(f"{file} does not end in .onnx. Name a file such as model.onnx.")
     _tune()
     from .search import load
 
@@ -321,10 +322,12 @@ def _tune() -> None:
     tune_process(min(torch.get_num_threads(), joblib.cpu_count()))  # joblib heeds container limits
 
 
-def _check_suffix(file: Path, suffix: str) -> None:
-    """Keep a slip from overwriting a file of another kind, such as study.db."""
-    if file.suffix.lower() != suffix:
-        raise ValueError(f"{file} does not end in {suffix}. Name a file that does.")
+def _check_replaceable(file: Path) -> None:
+    """Answers may replace earlier answers, but never a user's labels or any other file."""
+    if file.exists():
+        with file.open(encoding="utf-8-sig", errors="replace") as text:
+            if text.readline(100).strip() != "image,label,confidence":
+                raise ValueError(f"{file} exists and holds no earlier answers. Name another file.")
 
 
 def _parse_ranges(texts: list[str] | None) -> dict[str, tuple[float, float]] | None:

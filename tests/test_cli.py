@@ -76,6 +76,9 @@ def test_search_predict_evaluate_and_report_work_together(run, signs, tmp_path, 
     assert (tmp_path / "answers.csv").read_bytes().startswith(codecs.BOM_UTF8 + b"image,label,")
     assert len((tmp_path / "answers.csv").read_bytes().splitlines()) == 1 + 2 * 10
 
+    assert run(f"predict {out} signs/Test --out answers.csv") == (0, "")
+    assert "holds no earlier answers" in run(f"predict {out} signs --out {out}/test.csv")[0]
+
     with monkeypatch.context() as patch:
         patch.setattr(sys, "stdout", stream := io.TextIOWrapper(io.BytesIO(), "cp1252"))
         run(f"evaluate {out} signs")
@@ -88,7 +91,9 @@ def test_search_predict_evaluate_and_report_work_together(run, signs, tmp_path, 
     assert "optuna-swarm search sign-cnn signs" in (tmp_path / "shared.html").read_text("utf-8")
 
     repeat = load_study(out).user_attrs["search"]["command"].removeprefix("optuna-swarm")
+    (out / "report.html").write_bytes(bytes(100))  # as a power cut can leave it
     assert run(repeat) == (0, printed)
+    assert "Confusion matrix" in (out / "report.html").read_text("utf-8")
 
 
 @pytest.mark.slow

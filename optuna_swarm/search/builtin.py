@@ -104,7 +104,7 @@ def find_recipe(recipe: str | Recipe) -> Recipe:
     # The folder stays on the path, which workers inherit.
     if (folder := os.fspath(path.parent.resolve())) not in sys.path:
         sys.path.insert(0, folder)
-    if find_spec(path.name) is None:
+    if not (find_spec(path.name.partition(".")[0]) and find_spec(path.name)):
         raise ValueError(f"There is no file {path}.py, and no module of that name.")
     module, source = import_module(path.name), Path(f"{path}.py")
     if source.is_file() and source.resolve() != Path(getattr(module, "__file__", "")).resolve():

@@ -58,11 +58,12 @@ class Final:
         fields |= {
             "misread": misread(test, guesses),
             "baseline": self._baseline,
-            "cross_validation": self._cross_validate(self.n_folds) if self.n_folds else None,
             "test_copies": self._images.test_copies,
             "threshold": model.threshold,
             "advice": recipe.advice if scores.balanced_accuracy < POOR else None,
         }
+        if self.n_folds:
+            fields["cross_validation"] = self._cross_validate(self.n_folds)
         labels, answers = ([test.classes[at] for at in row] for row in (test.labels, guesses))
         rows = zip(test.names, labels, answers, probabilities.max(axis=1), strict=True)
         table = csv_text(["image", "label", "predicted", "confidence"], rows)

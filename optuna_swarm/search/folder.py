@@ -14,6 +14,7 @@ import filelock
 import optuna
 from sqlalchemy import URL
 
+from ..analysis import attrs
 from ..analysis.files import write_whole
 from ..workers import connection_string, is_sqlite, open_storage, parse_url, without_password
 from .options import StorageOptions
@@ -45,7 +46,8 @@ class Folder:
         return folder
 
     def claim(self) -> None:
-        if not self._check_claim():
+        self._check_claim()
+        if read_json(self.path / CLAIM) != self._claim():
             write_whole(self.path / CLAIM, json_bytes(self._claim()))
         (self.path / ARTIFACTS).mkdir(exist_ok=True)
 
@@ -117,8 +119,7 @@ class Folder:
         storage = DATABASE if own else printable(without_password(self.storage))
         return {"study": self.study, "storage": storage}
 
-    def _check_claim(self) -> bool:
-        """Whether the folder is claimed already, which may only be by this study."""
+    def _check_claim(self) -> None:
         held = _read_claim(self.path)
         if held and held != self._claim():
             raise ValueError(
@@ -129,7 +130,6 @@ class Folder:
             raise ValueError(
                 f"{self.path} already holds a {found[0]}. Choose another folder as out."
             )
-        return bool(held)
 
 
 def find_database(storage: str) -> str:
@@ -155,14 +155,22 @@ def json_bytes(content: Mapping[str, Any]) -> bytes:
 
 
 def _read_claim(path: Path) -> dict[str, str] | None:
-    if not (path / CLAIM).exists():
-        return None
+    """Return whose folder this is. If run.json is lost, the folder's own database may tell."""
     held = read_json(path / CLAIM)
-    if held.keys() != {"study", "storage"} or not isinstance(held["study"], str):
+    if held.keys() == {"study", "storage"} and isinstance(held["study"], str):
+        return held
+    if not held and (path / MODEL).exists() and (path / DATABASE).is_file():
+        with open_storage(parse_url(path / DATABASE)) as storage:
+            names = [
+                s.study_name for s in storage.get_all_studies() if attrs.RESULT in s.user_attrs
+            ]
+        if len(names) == 1:
+            return {"study": names[0], "storage": DATABASE}
+    if (path / CLAIM).exists():
         raise ValueError(
             f"{path / CLAIM} is damaged, or is another program's. Choose another folder as out."
         )
-    return held
+    return None
 
 
 def _is_missing(url: URL) -> bool:

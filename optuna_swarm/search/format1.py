@@ -6,6 +6,7 @@ from pathlib import Path
 from optuna.trial import BaseTrial
 
 from ..data import Dataset, ImageStyle, Preprocessing
+from .builtin import RECIPES
 from .model import stored_preprocessing
 from .options import DataOptions
 from .protocols import FinalImages, HeldOut, read_with_test
@@ -37,6 +38,8 @@ class _HeldOut(HeldOut):
 
 def as_format_1(recipe: Recipe, model: Path) -> Recipe:
     """Return the recipe as it was. The search's ``model``, if any, knows the exact pixels."""
+    if recipe.name not in RECIPES or recipe.net is not RECIPES[recipe.name].net:
+        raise ValueError("This study was run with a built-in recipe. Give yours another out.")
     if isinstance(recipe.protocol, HeldOut):
         style = _STYLES.get(recipe.name, ImageStyle(max_side=32))
         recipe = replace(

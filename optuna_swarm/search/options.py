@@ -92,7 +92,7 @@ class SamplerOptions:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Budget:
+class BudgetOptions:
     """How much work is done.
 
     Attributes:
@@ -134,7 +134,7 @@ class StorageOptions:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Options(StorageOptions, Budget, SamplerOptions, DataOptions, NetOptions):
+class Options(StorageOptions, BudgetOptions, SamplerOptions, DataOptions, NetOptions):
     """All that `search` takes; the base classes describe most of it. None leaves the choice to us.
 
     Attributes:

@@ -15,44 +15,48 @@ from ..analysis.report import write_report
 from .final import Final
 from .folder import ARTIFACTS, MODEL, REPORT, RESULT, TESTED, Folder, json_bytes, read_json
 from .model import Model, load
-from .options import Budget
+from .options import BudgetOptions
 from .results import Result
 
 _OF_MODEL = ("search", "trial", "params", "final_epochs")  # the keys of a basis that shape a model
 _OF_SCORES = ("test", "folds")
+_OF_TRAINING = ("final_epochs", "hurried", "cross_validation")  # fields that outlive a new test
 
 
 def finish(
-    summary: Result, final: Final, budget: Budget, folder: Folder, study: optuna.Study
+    summary: Result, final: Final, budget: BudgetOptions, folder: Folder, study: optuna.Study
 ) -> Result:
     """Train and test the winner unless that is done, and write the result and the report."""
     say, basis = final.display.say, _basis(final, budget, study)
     stored = read_json(folder.path / RESULT)
     # If result.json is lost, the study still knows which model is the winner's.
-    earlier = stored if "basis" in stored else study.user_attrs.get(attrs.RESULT, {})
+    earlier = (
+        stored if isinstance(stored.get("basis"), dict) else study.user_attrs.get(attrs.RESULT, {})
+    )
     before, model = earlier.get("basis", {}), None
     if _unchanged(before, basis, _OF_MODEL):
         model = _intact_model(folder, before.get("model"), final)
-    if model and "classes" in earlier and _unchanged(before, basis, _OF_SCORES):
+    tested = "classes" in earlier and (folder.path / TESTED).exists()
+    if model and tested and _unchanged(before, basis, _OF_SCORES):
         say("This winner is trained and tested already.")
         result = Result.from_json(earlier | summary.to_json())
         if result.to_json() != stored:
             write_whole(folder.path / RESULT, json_bytes(result.to_json()))
     else:
-        training: dict[str, Any] = {name: earlier.get(name) for name in ("final_epochs", "hurried")}
+        training: dict[str, Any] = {name: earlier.get(name) for name in _OF_TRAINING}
         if model is None:
             model, training = final.train()
         content = model.to_bytes()
         scores, answers = final.test(model)
         basis |= {"final_epochs": training["final_epochs"], "model": _sha256(content)}
-        result = replace(summary, **training, **scores, basis=basis)
+        result = replace(summary, **training | scores, basis=basis)
         files = {MODEL: content, RESULT: json_bytes(result.to_json()), TESTED: answers}
         folder.replace_results(files, say)
     _publish(result, folder, study)
     return result
 
 
-def _basis(final: Final, budget: Budget, study: optuna.Study) -> dict[str, Any]:
+def _basis(final: Final, budget: BudgetOptions, study: optuna.Study) -> dict[str, Any]:
     """What the results depend on. The timeout is no part: it bounds a run, and asks for nothing."""
     record, test = study.user_attrs[attrs.SEARCH], final.data.test
     return {
@@ -96,7 +100,9 @@ def _publish(result: Result, folder: Folder, study: optuna.Study) -> None:
     }
     study.set_user_attr(attrs.RESULT, result.to_attr())
     attach_winner(study, folder.path / ARTIFACTS, [folder.path / MODEL], answers=answers)
-    write_report(study, folder.path / REPORT)
+    # By way of a draft: in this folder the report is ours to replace, whatever has become of it.
+    write_report(study, draft := folder.path / f".{REPORT}")
+    draft.replace(folder.path / REPORT)
 
 
 def _sha256(content: bytes) -> str:

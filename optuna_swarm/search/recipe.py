@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..data import ImageStyle, Preprocessing
@@ -31,7 +31,8 @@ class Recipe:
         net_options: More keyword arguments for ``net.from_trial``.
         curve_step: What the report calls one step of a training curve.
         advice: What to tell the user after a poor result.
-        paper: The recipe to follow in this one's place under ``protocol="paper"``.
+        paper: The recipe to follow in this one's place, with this one's net, under
+            ``protocol="paper"``.
     """
 
     net: type[Classifier]
@@ -62,7 +63,7 @@ class Recipe:
             return self
         if self.paper is None:
             raise ValueError(f"The recipe {self.name} follows no paper. Leave out protocol.")
-        return self.paper
+        return replace(self.paper, net=self.net, name=self.name)
 
     def net_arguments(self, options: NetOptions, seed: int) -> dict[str, Any]:
         """The keyword arguments of ``net.from_trial``, which need name only those that it uses."""

@@ -15,12 +15,13 @@ from ..analysis import attrs
 from ..data import Dataset
 from ..workers import has_outcome, was_skipped
 from .objective import OVER_CAP, Objective
-from .options import Budget, NetOptions
+from .options import BudgetOptions, NetOptions
 from .schedule import Effort, leader
 
 FORMAT = 2
 ENDED = "search_ended"  # study attr: what had been asked for when the trials came to their end
 
+_IMPLIED_IN_FORMAT_1 = ("net", "net_options", "folds")  # by the name of a built-in recipe
 _ANOTHER = "Resume it as it was started, or give a new search another out and study."
 
 
@@ -28,10 +29,14 @@ def search_config(
     objective: Objective, data: Dataset, effort: Effort, options: NetOptions
 ) -> dict[str, Any]:
     """All that gives a trial's value its meaning. It must not change within a study."""
-    parts = filter(None, (data.train, data.validation))
+    recipe, parts = objective.recipe, filter(None, (data.train, data.validation))
+    own = "" if recipe.net.__module__.startswith("optuna_swarm.") else " of your own"
     return {
-        "recipe": objective.recipe.name,
-        "protocol": objective.recipe.protocol.name,
+        "recipe": recipe.name,
+        "protocol": recipe.protocol.name,
+        "net": recipe.net.__name__ + own,
+        "net_options": json.dumps(dict(recipe.net_options), default=lambda v: type(v).__name__),
+        "folds": getattr(recipe.protocol, "folds", None),
         "seed": objective.seed,
         "data": "+".join(part.fingerprint() for part in parts),
         "ranges": {name: list(map(float, ends)) for name, ends in (options.ranges or {}).items()},
@@ -63,7 +68,8 @@ def check_same_search(study: optuna.Study, config: Mapping[str, Any], objective:
     """Refuse to mix trials whose values cannot be compared."""
     stored, name = stored_record(study), study.study_name
     for key, now in json.loads(json.dumps(config)).items():
-        if stored and (before := stored.get(key)) != now:
+        before = stored.get(key, now if key in _IMPLIED_IN_FORMAT_1 else None)
+        if stored and before != now:
             change = f"{key} {before!r}, not {now!r}"
             if key == "data":
                 change = "other data (its images, groups or split differ)"
@@ -91,7 +97,7 @@ def begin(study: optuna.Study, record: Mapping[str, Any], first_trial: dict[str,
         study.enqueue_trial(first_trial)
 
 
-def wants_trials(study: optuna.Study, budget: Budget, total: float) -> bool:
+def wants_trials(study: optuna.Study, budget: BudgetOptions, total: float) -> bool:
     """Whether to search: the trials never came to their end, or more are asked for than then."""
     if sum(map(has_outcome, study.get_trials(deepcopy=False))) >= total:
         return False
@@ -99,17 +105,17 @@ def wants_trials(study: optuna.Study, budget: Budget, total: float) -> bool:
     return ended is None or any(asked > ended[name] for name, asked in _asked(budget).items())
 
 
-def mark_ended(study: optuna.Study, budget: Budget) -> None:
+def mark_ended(study: optuna.Study, budget: BudgetOptions) -> None:
     """Record the most that any run has asked for, so that none of them searches on if repeated."""
     before = study.user_attrs.get(ENDED, {})
     study.set_user_attr(ENDED, {k: max(v, before.get(k, v)) for k, v in _asked(budget).items()})
 
 
-def _asked(budget: Budget) -> dict[str, int]:
+def _asked(budget: BudgetOptions) -> dict[str, int]:
     return {"trials": budget.trials or 0, "past_zero_error": not budget.stop_at_zero_error}
 
 
-def _ended(study: optuna.Study, budget: Budget) -> Mapping[str, int] | None:
+def _ended(study: optuna.Study, budget: BudgetOptions) -> Mapping[str, int] | None:
     notes = study.user_attrs
     if ENDED in notes or attrs.RESULT not in notes:
         return notes.get(ENDED)

@@ -17,7 +17,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from ..analysis import attrs
 from ..data import Dataset
-from .options import Budget
+from .options import BudgetOptions
 from .recipe import Recipe
 
 SEARCH_SHARE = 0.3
@@ -40,13 +40,13 @@ class Effort(NamedTuple):
     trial_images: int
 
 
-def total_trials(recipe: Recipe, budget: Budget, population_size: int | None) -> int:
+def total_trials(recipe: Recipe, budget: BudgetOptions, population_size: int | None) -> int:
     usual = TIMED_TRIALS if budget.timeout else recipe.trials
     return budget.trials or recipe.protocol.total_trials(population_size) or usual
 
 
 def trial_effort(
-    recipe: Recipe, budget: Budget, n_images: int, stored: Mapping[str, Any]
+    recipe: Recipe, budget: BudgetOptions, n_images: int, stored: Mapping[str, Any]
 ) -> Effort:
     """Small sets get more epochs, and long timeouts more images. A study keeps what it stored."""
     images = recipe.trial_images or n_images
@@ -59,7 +59,7 @@ def trial_effort(
     )
 
 
-def planned_epochs(recipe: Recipe, budget: Budget, n_images: int, trial_epochs: int) -> int:
+def planned_epochs(recipe: Recipe, budget: BudgetOptions, n_images: int, trial_epochs: int) -> int:
     """The winner's epochs, if time allows."""
     if epochs := budget.final_epochs or recipe.final_epochs:
         return epochs
@@ -91,7 +91,7 @@ class Schedule:
 
     @classmethod
     def starting_now(
-        cls, recipe: Recipe, budget: Budget, data: Dataset, epochs: int, trial_work: float
+        cls, recipe: Recipe, budget: BudgetOptions, data: Dataset, epochs: int, trial_work: float
     ) -> Self:
         """The schedule of a search whose trials train for ``epochs``."""
         now, count = time.time(), len(data.train) + len(data.validation or ())

@@ -33,7 +33,7 @@ def quick(tmp_path):
 @pytest.fixture
 def no_figures(monkeypatch):
     """Drawing would take most of these tests' time. The command line's tests do draw."""
-    monkeypatch.setattr("optuna_swarm.search.outputs.write_report", lambda *_: None)
+    monkeypatch.setattr("optuna_swarm.search.outputs.write_report", lambda _, path: path.touch())
     monkeypatch.setattr("optuna_swarm.search.run.DashboardCallback.refresh", lambda *_: None)
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from optuna_swarm.search import RECIPES, search
-from optuna_swarm.search.options import Budget
+from optuna_swarm.search.options import BudgetOptions
 from optuna_swarm.search.schedule import total_trials
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -13,7 +13,7 @@ MODULAR = {"units": (20, 30), "n_layers": (1, 1), "training_share": (0.5, 0.5)}
 
 def test_the_budgets_are_the_published_ones():
     papers = [recipe.paper for recipe in RECIPES.values() if recipe.paper]
-    assert [total_trials(paper, Budget(), None) for paper in papers] == [100, 100, 900, 300]
+    assert [total_trials(paper, BudgetOptions(), None) for paper in papers] == [100, 100, 900, 300]
 
 
 def test_the_sign_paper_pools_both_parts_and_tests_on_what_it_searched(glyphs, quick):

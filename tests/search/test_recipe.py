@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from optuna_swarm.nets import SignCNN
-from optuna_swarm.search import RECIPES, Options, Recipe, compare, load, search
+from optuna_swarm.search import RECIPES, HeldOut, Options, Recipe, compare, load, search
 from optuna_swarm.search.builtin import find_recipe
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -80,6 +80,17 @@ def test_a_subclass_of_a_built_in_net_loads_as_itself(glyphs, quick):
         load(result.out)
 
 
+def test_a_varied_recipe_keeps_its_own_net_and_cannot_join_the_originals_study(glyphs, quick):
+    original, mine = RECIPES["sign-cnn"], type("Mine", (SignCNN,), {})
+    quick |= {"data": glyphs(60), "trials": 1, "final": False}
+    search(original, **quick)
+
+    assert replace(original, net=mine).under("paper").net is mine
+    for change in ({"net": mine}, {"net_options": {}}, {"protocol": HeldOut(folds=2)}):
+        with pytest.raises(ValueError, match="was run with"):
+            search(replace(original, **change), **quick)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -87,6 +98,7 @@ def test_a_subclass_of_a_built_in_net_loads_as_itself(glyphs, quick):
         ({"backbone": "microsoft/resnet-18"}, "has no backbone"),
         ({"ranges": {"width": (1, 2)}}, "no range named 'width'"),
         ({"recipe": "my_file:MLP"}, "has no Recipe named MLP"),
+        ({"recipe": "no.such:RECIPE"}, "There is no file no.such.py"),
         ({"recipe": "your_file:RECIPE"}, "There is no file your_file.py"),
     ],
 )

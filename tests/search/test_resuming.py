@@ -76,11 +76,20 @@ DAMAGE = {
     "truncated": lambda file: file.write_bytes(file.read_bytes()[:-9]),
     "flipped": lambda file: file.write_bytes(file.read_bytes()[:-4] + b"\1\2\3\4"),
     "deleted": Path.unlink,
+    "emptied": lambda file: file.write_bytes(b""),
+    "nulled": lambda file: file.write_text('{"basis": null}'),
 }
 
 
 @pytest.mark.parametrize(
-    ("name", "damage"), [*(("model.safetensors", d) for d in DAMAGE), ("result.json", "truncated")]
+    ("name", "damage"),
+    [
+        *(("model.safetensors", damage) for damage in ("truncated", "flipped", "deleted")),
+        ("result.json", "truncated"),
+        ("result.json", "nulled"),
+        ("test.csv", "deleted"),
+        ("run.json", "emptied"),
+    ],
 )
 def test_a_damaged_file_is_restored_without_training(name, damage, again, out, trainings):
     result, files, count = again(), outputs(out), len(trainings)

@@ -8,7 +8,7 @@ import pytest
 import time_machine
 
 from optuna_swarm.search import RECIPES
-from optuna_swarm.search.options import Budget
+from optuna_swarm.search.options import BudgetOptions
 from optuna_swarm.search.schedule import Schedule, planned_epochs, trial_effort
 
 SIGN = RECIPES["sign-cnn"]
@@ -62,11 +62,11 @@ def test_the_winner_takes_the_epochs_that_fit(end, deadline, epochs):
     ("images", "trial", "final"), [(400, 24, 60), (2000, 10, 60), (27_000, 8, 11), (78_000, 8, 8)]
 )
 def test_small_sets_get_more_epochs(images, trial, final):
-    assert trial_effort(SIGN, Budget(), images, {}) == (trial, 2500)
-    assert planned_epochs(SIGN, Budget(), images, trial) == final
+    assert trial_effort(SIGN, BudgetOptions(), images, {}) == (trial, 2500)
+    assert planned_epochs(SIGN, BudgetOptions(), images, trial) == final
 
 
 def test_a_resumed_study_keeps_its_effort_under_another_timeout():
-    budget = Budget(timeout=1800)
+    budget = BudgetOptions(timeout=1800)
     assert trial_effort(SIGN, budget, 50_000, {}) == (8, 6750)
     assert trial_effort(SIGN, budget, 50_000, {"epochs": 4, "trial_images": 5000}) == (4, 5000)
