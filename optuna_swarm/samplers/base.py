@@ -109,8 +109,12 @@ class SwarmSampler(BaseSampler):
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> Distributions:
         with self._lock:
-            searched = self._read(study).parameters.distributions()
-            self._offer = _Offer({n: d for n, d in searched.items() if d is not encoding.RELATIVE})
+            cache = self._read(study)
+            searched = cache.parameters.distributions()
+            # These go to `sample_independent`, which is told the range that this trial gives them.
+            deferred = {name for name, d in searched.items() if d is encoding.RELATIVE}
+            deferred |= self._knowledge.misfits(cache)
+            self._offer = _Offer({name: d for name, d in searched.items() if name not in deferred})
             return self._offer
 
     def sample_relative(
@@ -144,6 +148,8 @@ class SwarmSampler(BaseSampler):
                 cache = self._read(study)
             if not cache.parameters.knows(param_name):
                 return self._first_value(trial, param_name, param_distribution)
+            if param_name in self._knowledge.misfits(cache):
+                self._knowledge.check_range(param_name, param_distribution)
             stored = record.load(cache.trials[trial.number])
             if stored and param_name in stored.relative:
                 position = stored.plan[stored.names.index(param_name)]

@@ -98,9 +98,8 @@ class StudyCache:
             if self.objectives == 1 and any(uses[n][ended["complete"]].all() for n in floats):
                 feasible = ~(ended["constraints"] > 0).any(axis=1)
                 kept[:-LATEST] = False
-                kept[
-                    np.where(feasible, ended["losses"][:, 0], np.nan).argpartition(BEST)[:BEST]
-                ] = True
+                losses = np.where(feasible, ended["losses"][:, 0], np.nan)
+                kept[losses.argpartition(BEST)[:BEST]] = True
                 for used in uses.values():
                     if used[-LATEST:].sum() < USES:
                         kept[np.flatnonzero(used)[-USES:]] = True

@@ -18,9 +18,18 @@ from optuna.distributions import (
 
 from ..space import Array, Space
 
-#: Stands for a parameter that is searched by its position within whatever range a trial gives it.
-RELATIVE = FloatDistribution(0, 1)
 EXACT = 2**52  # Floats skip integers beyond this.
+
+
+class _Relative(FloatDistribution):
+    """Unequal to any user's range from 0 to 1, and still the same object once unpickled."""
+
+    def __reduce__(self) -> str:
+        return "RELATIVE"
+
+
+#: Stands for a parameter that is searched by its position within whatever range a trial gives it.
+RELATIVE = _Relative(0, 1)
 
 
 def origin(distribution: BaseDistribution) -> int:

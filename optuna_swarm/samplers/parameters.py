@@ -43,10 +43,6 @@ class Parameters:
         """Say whether a name is searched."""
         return name in self._table.column
 
-    def has_one_range(self, name: str) -> bool:
-        """Say whether a name is searched, and has always had the same distribution."""
-        return self.knows(name) and name not in self._reranged
-
     def meet(self, trials: list[FrozenTrial], count: int) -> bool:
         """Note the names that ``trials`` use. Say whether one that had been left out is back."""
         left_out = self._rare.keys() - self._table.column.keys()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -16,31 +17,32 @@ from .blas import one_thread
 from .cache import StudyCache
 from .outcomes import LARGEST, signs
 
+DIVERGED = 3  # Reports in a row that are NaN or infinitely bad, after which a trial is stopped.
+
 
 class CurvePruner(BasePruner):
     """Stop a trial when it is unlikely to beat the best one. It works with any sampler.
 
     A trial goes on if it could win by gaining as much as one of the best trials still did after
     that step, as its own curve suggests, or as the surrogate expects of trials like it.
-    Nothing is pruned until one feasible trial is complete.
+    Until one feasible trial is complete, only those that have diverged are stopped.
     """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._cache: StudyCache | None = None
         self._reading: _Reading | None = None
+        self._met: set[tuple[int, datetime | None]] = set()  # The trials that have asked before.
 
     def prune(self, study: Study, trial: FrozenTrial) -> bool:
         if not (reports := sorted(trial.intermediate_values.items())):
             return False
         steps, values = np.array(reports).T
         losses = signs(study.directions)[0] * values
-        if not losses[-1] < np.inf:  # It has diverged, unless it has been nowhere yet.
-            return len(losses) > 1 and not (losses[-3:] < np.inf).any()
-        steps, losses = (
-            steps[losses < np.inf].astype(int),
-            losses[losses < np.inf].clip(-LARGEST, LARGEST),
-        )
+        sound = losses < np.inf
+        if not sound[-1]:
+            return len(sound) >= DIVERGED and not sound[-DIVERGED:].any()
+        steps, losses = steps[sound].astype(int), losses[sound].clip(-LARGEST, LARGEST)
         with self._lock:
             reading = self._read(study, trial)
             if not reading.forecast.is_behind(steps, losses):
@@ -48,10 +50,13 @@ class CurvePruner(BasePruner):
             return not reading.is_slow_starter(trial.number, steps[-1], losses.min())
 
     def _read(self, study: Study, trial: FrozenTrial) -> _Reading:
-        """Return the study as read since this trial began. Once a trial is often enough."""
-        if not (self._reading and self._cache and self._cache.has_seen(study, trial)):
+        """Return the study as read since this trial first asked. Once a trial is often enough."""
+        key = trial.number, trial.datetime_start
+        current = key in self._met and self._cache and self._cache.has_seen(study, trial)
+        if not (self._reading and current):
             self._cache = StudyCache.read(study, self._cache)
             self._reading = _Reading(self._cache)
+            self._met.add(key)
         return self._reading
 
     def __reduce__(self) -> tuple[Any, ...]:

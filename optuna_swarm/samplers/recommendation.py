@@ -61,10 +61,8 @@ def recommend(study: Study) -> Recommendation:
             mean, std = surrogate.predict(seen.points[rows])
             std = np.sqrt(std**2 + MISFIT**2 * model.process.noise * model.process.variance)
             best = (mean + CAUTION * std).argmin()
-            row, losses = (
-                rows[best],
-                model.warp.undo(mean[best] + std[best] * np.array([0, -Z90, Z90])),
-            )
+            row = rows[best]
+            losses = model.warp.undo(mean[best] + std[best] * np.array([0, -Z90, Z90]))
     value, *ends = (sign * losses).tolist()
     trial = copy.deepcopy(study.get_trials(deepcopy=False)[seen.numbers[row]])
     return Recommendation(trial, value, (min(ends), max(ends)))

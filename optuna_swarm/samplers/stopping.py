@@ -6,11 +6,10 @@ import math
 
 import numpy as np
 from optuna import Study
-from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from ..space.ranking import pareto_front
-from . import optuna_private
+from . import optuna_private, outcomes
 
 
 class EarlyStopping:
@@ -38,7 +37,7 @@ class EarlyStopping:
         self.patience, self.target, self.min_delta = patience, target, min_delta
 
     def __call__(self, study: Study, trial: FrozenTrial) -> None:
-        signs = np.array([-1 if d == StudyDirection.MAXIMIZE else 1 for d in study.directions])
+        signs = outcomes.signs(study.directions)
         if self.target is not None and len(signs) > 1:
             raise ValueError(
                 f"target={self.target!r} fits one objective, and this study has {len(signs)}. "

@@ -41,7 +41,7 @@ class Turn:
         self, strategy: Strategy, knowledge: Knowledge, rng: np.random.Generator
     ) -> Proposal:
         hints = knowledge.hints(self._cache, self.distributions)
-        if hints.prior is not None and not self._observations.includes(hints.prior):
+        if hints.prior is not None and self._is_untried(hints.prior):
             self._pin(hints.prior)
         with one_thread():
             request = Request(
@@ -87,6 +87,12 @@ class Turn:
     def _look(self) -> None:
         rows = self._cache.in_view(self.distributions, without=self._number)
         self._observations = self._cache.observations(self.distributions, rows)
+
+    def _is_untried(self, point: Array) -> bool:
+        """Say whether it is certain that no trial has had ``point``, wherever this one is free."""
+        all_in_view = len(self._observations.numbers) == len(self._cache.trials) - 1
+        free = np.where(np.isnan(self._pinned), point, np.nan)
+        return all_in_view and not self._observations.includes(free)
 
     def _hold(self, values: dict[str, float]) -> None:
         if values:

@@ -39,13 +39,8 @@ class Acquisition:
         cost: CostModel | None = None,
         prior: Array | None = None,
     ) -> None:
-        self._surrogate, self._beta, self._rng, self._cost, self._prior = (
-            surrogate,
-            beta,
-            rng,
-            cost,
-            prior,
-        )
+        self._surrogate, self._beta, self._rng = surrogate, beta, rng
+        self._cost, self._prior = cost, prior
         self._gain: HypervolumeGain | None = None
         if len(surrogate.losses) > 1:
             seen = surrogate.observations

@@ -30,9 +30,8 @@ class Forecast:
         self._length = self._steps[reached.any(axis=0)][-1] + 1
         peer_gains = np.where(reached & (reached.cumsum(axis=0) <= PEERS), self._gains, 0)
         self._peer_gain = np.where(reached.any(axis=0), peer_gains.max(axis=0), np.inf)
-        self._bar = ends[0] + np.nanmean(
-            (curves - lowest)[:PEERS]
-        )  # The best end, give or take noise.
+        noise = np.nanmean((curves - lowest)[:PEERS])
+        self._bar = ends[0] + noise  # What a trial must be able to reach.
 
     def is_behind(self, steps: Array, losses: Array) -> bool:
         """Say whether a curve would miss the best result, even if it went on well."""

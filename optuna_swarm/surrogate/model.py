@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -99,7 +100,7 @@ class Surrogate:
         if not len(rows):
             return np.full(len(points), np.nan)
         process, level = self._process("loss0", x), values[rows].mean()
-        process.condition(values[rows] - level)
+        process.condition(values[rows] - level, variance=1.0)  # Unused, and it could overflow.
         return process.mean(self.features(points)) + level
 
     def features(self, points: Array) -> Array:
@@ -146,7 +147,12 @@ class Surrogate:
         process = self._process(name, x)
         process.condition(Warp(losses[rows], process.whiten).targets)
         unknown = np.isnan(self.observations.points[rows]).all(axis=0)
-        return lambda points: process.mean(self.features(np.where(unknown, np.nan, points)))
+        return partial(self._predict_outdated, process, unknown)  # Unlike a closure, it pickles.
+
+    def _predict_outdated(
+        self, process: gp.GaussianProcess, unknown: Array, points: Array
+    ) -> Array:
+        return process.mean(self.features(np.where(unknown, np.nan, points)))
 
     def _model_constraints(self) -> list[ConstraintModel]:
         models = []

@@ -35,7 +35,7 @@ def adapted_move(rule: Rule, request: Request, modelled: bool) -> Proposal | Non
         return None
     mixed = space.categorical.any() or seen.pruned.any() or seen.violation.any()
     every = GLOBAL_EVERY_IF_MIXED if mixed else GLOBAL_EVERY
-    if request.number % every == 0 or not np.isnan(request.pinned).all():
+    if request.number % every == 0 or not np.isnan(request.pinned[space.levels > 1]).all():
         return None
     own = (seen.numbers % every > 0) & ~seen.running & seen.placed
     stored = Episode.from_note(request.notes.get("episode", {}), space)

@@ -64,9 +64,8 @@ class Normal:
         covariance = (1 - c1 - c_mu * weights.sum()) * np.eye(n) + c_mu * (z.T * active) @ z
         change = np.linalg.cholesky(covariance + c1 * np.outer(shape_path, shape_path))  # Eq. 47
         expected = n**0.5 * (1 - 1 / (4 * n) + 1 / (21 * n**2))
-        growth = np.exp(
-            min(c_step / damping * (np.linalg.norm(step_path) / expected - 1), 1)
-        )  # Eq. 44
+        excess = np.linalg.norm(step_path) / expected - 1
+        growth = np.exp(min(c_step / damping * excess, 1))  # Eq. 44
         factor = growth * self.factor @ change
         return Normal(self.to_points(step), factor, step_path, np.linalg.solve(change, shape_path))
 

@@ -37,12 +37,8 @@ class Guided(Strategy):
         return adapted or self._guided_move(request, cost)
 
     def _guided_move(self, request: Request, cost: CostModel | None) -> Proposal:
-        seen, hints, rng, turn = (
-            request.observations,
-            request.hints,
-            request.rng,
-            request.number % 2,
-        )
+        seen, hints, rng = request.observations, request.hints, request.rng
+        exploring = request.number % 2 == 1
         scouting, among = scout(request)
         swarm = self._population(request, among)
         # Even with no leader, the surrogate can steer away from failures and violations.
@@ -55,7 +51,7 @@ class Guided(Strategy):
             among=among,
             rng=rng,
         )
-        score = Acquisition(surrogate, _beta(turn, seen), rng, cost, hints.prior)
+        score = Acquisition(surrogate, _beta(exploring, seen), rng, cost, hints.prior)
         search = CandidateSearch(self.rule, scouting, score)
         if swarm:
             search.swarm(swarm)
@@ -68,7 +64,7 @@ class Guided(Strategy):
         expected = Acquisition(surrogate, 0, rng, cost, hints.prior)
         points[0] = _onto_bounds(points[0], origins[0], request, expected)
 
-        if turn or request.number >= OPENING:  # Polishing is left to the other turns.
+        if exploring or request.number >= OPENING:  # Polishing is left to other trials.
             order = (surrogate.gaps(points).max(axis=1) < POLISH).argsort(kind="stable")
             points, memories = points[order], memories[order]
         proposal = request.first_unvisited(points, memories)
@@ -76,7 +72,7 @@ class Guided(Strategy):
         return replace(proposal, notes={"kernel": surrogate.refit or {}}) if keeps_fit else proposal
 
 
-def _beta(turn: int, seen: Observations) -> float:
+def _beta(exploring: bool, seen: Observations) -> float:
     """Return a trial's optimism.
 
     Each branch of a conditional space is a landscape of its own. There the exploring turns' beta
@@ -84,11 +80,11 @@ def _beta(turn: int, seen: Observations) -> float:
     """
     losses = seen.losses[seen.complete]
     branching = np.isnan(seen.asked[seen.complete & ~seen.outdated]).any(axis=0).mean()
-    if not turn or losses.shape[1] > 1 or branching <= BRANCHING:
-        return BETAS[turn]
+    if not exploring or losses.shape[1] > 1 or branching <= BRANCHING:
+        return BETAS[exploring]
     gaps = np.minimum.accumulate(losses) - losses.min()
     stalled_for = (gaps <= 0.1 * (np.median(losses) - losses.min())).sum()
-    return np.interp(stalled_for, [3, 13], [BETAS[turn], STALLED_BETA])
+    return np.interp(stalled_for, [3, 13], [BETAS[exploring], STALLED_BETA])
 
 
 def _onto_bounds(point: Array, leader: Array, request: Request, expected: Acquisition) -> Array:

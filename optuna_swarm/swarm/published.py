@@ -22,8 +22,6 @@ class Published(Strategy):
         if swarm := recover(request, eligible, first, self.size, self.n_trials, movers=1):
             (point,), (memory,) = self.rule.move(swarm, request.space, request.rng)
         else:
-            (point,), memory = (
-                self.start(request.number, request.space, 1, request.rng),
-                request.memory,
-            )
+            (point,) = self.start(request.number, request.space, 1, request.rng)
+            memory = request.memory
         return Proposal(request.pin(point.clip(0, 1)), memory)

@@ -51,10 +51,10 @@ class Strategy(ABC):
         points = space.snap(self.start(request.number, space, MOVES, rng))
         if guesses := request.hints.guesses:
             guess, step = guesses[int(rng.integers(len(guesses)))], GUESS_STEP * request.number
-            near = 1 - np.abs(1 - np.abs(guess + step * rng.standard_normal(points.shape)))
-            near = np.where(
-                space.categorical, np.where(rng.random(points.shape) < step, points, guess), near
-            )
+            strayed = guess + step * rng.standard_normal(points.shape)
+            reflected = 1 - np.abs(1 - np.abs(strayed) % 2)  # At the bounds, as often as need be.
+            choices = np.where(rng.random(points.shape) < step, points, guess)
+            near = np.where(space.categorical, choices, reflected)
             points = space.snap(np.where(np.isnan(guess), points, near))
         elif space.categorical.any():
             gaps = points[:, None, space.categorical] - seen.points[:, space.categorical]

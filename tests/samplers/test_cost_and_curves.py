@@ -149,6 +149,26 @@ def test_one_bad_report_does_not_end_a_good_trial(study):
 
 def test_a_trial_that_has_diverged_stops(study):
     assert report(study, np.where(STEPS < 4, decay(0.9), math.nan)) == 6
+    assert report(study, STEPS * math.nan) == 2
+
+
+@pytest.mark.filterwarnings("error")
+def test_huge_losses_are_judged_like_any_others():
+    study = optuna.create_study(sampler=RandomSampler(0), pruner=CurvePruner())
+    for x, curve in enumerate([decay(1), decay(0.9, rate=0.3)]):
+        assert report(study, 1e200 * curve, x=x) is None
+    assert report(study, 1e200 * decay(3)) == 2
+
+
+def test_trials_asked_for_in_one_batch_are_judged_by_those_that_have_finished():
+    study = optuna.create_study(pruner=CurvePruner())
+    verdicts = []
+    for trial, end in [(study.ask(), 1), (study.ask(), 3)]:
+        for step in STEPS.tolist():
+            trial.report(decay(end)[step], step)
+            verdicts.append(trial.should_prune())
+        study.tell(trial, end)
+    assert verdicts.index(True) == len(STEPS) + 2
 
 
 def test_steps_need_not_match_those_of_other_trials():

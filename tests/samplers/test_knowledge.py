@@ -8,6 +8,7 @@ import optuna
 import pytest
 
 from optuna_swarm import GWOSampler
+from optuna_swarm.samplers import cache
 
 BEST = np.array([0.2, 0.8, 0.7, 0.25])
 
@@ -64,6 +65,47 @@ def test_a_prior_out_of_range_is_refused_by_name(mixed, prior, earlier):
         study.optimize(mixed, 1)
 
 
+def test_a_prior_beyond_the_old_range_is_taken_once_that_is_widened():
+    study = run(lambda trial: trial.suggest_int("n", 1, 10), 3)
+    study.sampler = GWOSampler(seed=0, prior={"n": 77})
+    study.optimize(lambda trial: trial.suggest_int("n", 1, 100), 2)
+    assert [trial.value == 77 for trial in study.trials[3:]] == [True, False]
+
+
+def dependent(trial):
+    width = trial.suggest_int("width", 1, 40)
+    return width + bowl(trial) + abs(trial.suggest_int("heads", 0, width) - 3)
+
+
+def test_a_prior_need_not_fit_every_range_that_depends_on_another_parameter():
+    study = run(dependent, 1, prior={"heads": 15})
+    study.enqueue_trial({"width": 4})
+    study.optimize(dependent, 8)
+    assert study.trials[0].params["heads"] == 15
+    assert study.trials[1].params["heads"] <= 4
+
+
+@pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+def test_a_prior_that_a_fixed_value_overrules_does_not_hold_the_others():
+    sampler = GWOSampler(seed=0, prior={"x0": 0.9, "x1": 0.1})
+    study = optuna.create_study(sampler=optuna.samplers.PartialFixedSampler({"x0": 0.2}, sampler))
+    study.optimize(bowl, 8)
+    assert [t.params["x1"] == pytest.approx(0.1) for t in study.trials] == [True] + [False] * 7
+
+
+def test_a_prior_is_not_tried_again_when_its_trial_passes_out_of_view(monkeypatch):
+    monkeypatch.setattr(cache, "LATEST", 6)
+    monkeypatch.setattr(cache, "BEST", 2)
+    monkeypatch.setattr(cache, "USES", 2)
+    study = run(bowl, 14, prior=named(1 - BEST))
+    assert sum(t.params == pytest.approx(named(1 - BEST)) for t in study.trials) == 1
+
+
+def test_a_long_start_around_a_prior_does_not_pile_up_on_a_bound():
+    study = run(bowl, 40, prior=named(BEST), n_startup_trials=40)
+    assert all(0 < x < 1 for trial in study.trials for x in trial.params.values())
+
+
 def test_a_misspelt_name_in_the_prior_is_pointed_out_once():
     with pytest.warns(UserWarning, match="'xx1'.* Did you mean 'x1'") as caught:
         run(bowl, 4, prior={"xx1": 0.5})
@@ -99,6 +141,21 @@ def test_a_sources_choices_are_matched_by_value():
     source = run(objective(["c", "a", "gone"]), 25)
     study = run(objective(["new", "a", "b", "c"]), 4, source_studies=[source])
     assert study.trials[0].params == pytest.approx(source.best_params)
+
+
+def grown(trial):
+    return bowl(trial) + (trial.suggest_float("extra", 0, 1) if trial.number > 5 else 0)
+
+
+@pytest.mark.parametrize("objective", [dependent, grown])
+def test_a_source_whose_space_varied_is_pickled_whole(objective):
+    sampler = GWOSampler(seed=0, source_studies=[run(objective, 12)])
+    studies = [
+        optuna.create_study(sampler=s) for s in (pickle.loads(pickle.dumps(sampler)), sampler)
+    ]
+    for study in studies:
+        study.optimize(objective, 8)
+    assert studies[0].trials[-1].params == studies[1].trials[-1].params
 
 
 def test_a_study_with_knowledge_resumes_alike_from_a_pickled_sampler(related):

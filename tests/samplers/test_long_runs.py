@@ -30,6 +30,12 @@ def test_a_narrow_rotated_valley_is_followed_to_its_end():
     assert run(GWOSampler(seed=0), valley, 400).best_value < 1e-6
 
 
+def test_a_parameter_with_one_value_does_not_prevent_episodes():
+    sampler = PSOSampler(seed=0, surrogate=False)
+    study = run(sampler, lambda trial: trial.suggest_int("one", 1, 1) + valley(trial), 102)
+    assert "episode" in record.load(study.trials[-1]).notes
+
+
 def test_the_swarm_alone_converges():
     study = run(PSOSampler(seed=0, surrogate=False), lambda t: (offsets(t) ** 2).sum(), 700)
     assert study.best_value < 1e-6
