@@ -45,7 +45,7 @@ def adapted_move(rule: Rule, request: Request, modelled: bool) -> Proposal | Non
             break
         points, episode = _candidates(rule, request, episode, own, modelled)
         if (index := request.pick(space.snap(points))) is not None:
-            notes = {} if episode is stored else {"episode": episode.to_note()}
+            notes = {} if episode is stored else {"episode": episode.to_note(space)}
             return Proposal(points[index], request.memory, notes, unvisited=True)
         episode = Episode.begin(request, episode.restarts + 1)  # Its part of a grid is used up.
     return None

@@ -50,7 +50,9 @@ class Episode:
 
     @staticmethod
     def from_note(note: dict[str, Array], space: Space) -> Episode | None:
-        """Return the stored episode, unless there is none or its note is damaged."""
+        """Return the stored episode, unless its note is missing, damaged or for other ranges."""
+        if not np.array_equal(note.get("ranges", ()), np.append(space.low, space.high)):
+            return None
         try:
             anchor, axes = note["anchor"].reshape(len(space)), note["axes"].astype(int)
             factor, lower = np.zeros((len(axes), len(axes))), np.tri(len(axes), dtype=bool)
@@ -61,10 +63,11 @@ class Episode:
             return None
         return episode if len(axes) and (factor.diagonal() > 0).all() else None
 
-    def to_note(self) -> dict[str, Array]:
+    def to_note(self, space: Space) -> dict[str, Array]:
         normal, factor = self.normal, self.normal.factor[np.tri(len(self.axes), dtype=bool)]
         return {
             "counts": np.array([self.start, self.learned, self.restarts]),
+            "ranges": np.append(space.low, space.high),
             "anchor": self.embed(normal.mean[None])[0],
             "axes": self.axes,
             "factor": np.array([float(f"{entry:.7g}") for entry in factor.tolist()]),

@@ -86,7 +86,7 @@ def test_resuming_is_exact_beyond_the_trials_in_view(monkeypatch, surrogate):
     assert resumed.trials[-1].params == whole.trials[-1].params
 
 
-@pytest.mark.parametrize("key", ["counts", "anchor", "axes", "factor", "paths"])
+@pytest.mark.parametrize("key", ["counts", "ranges", "anchor", "axes", "factor", "paths"])
 def test_a_damaged_episode_is_replaced(key, opened):
     study = optuna.create_study(sampler=GWOSampler(seed=0))
     for trial in opened.trials:
@@ -94,6 +94,16 @@ def test_a_damaged_episode_is_replaced(key, opened):
         study.add_trial(trial)
     study.optimize(valley, 1)
     assert record.load(study.trials[-1]).notes["episode"]["counts"][0] == 105
+
+
+def test_an_episode_begins_anew_when_a_range_changes(opened):
+    def widened(trial):
+        return sum(trial.suggest_float(f"x{i}", -5, 500) for i in range(4))
+
+    study = optuna.create_study(sampler=GWOSampler(seed=0))
+    study.add_trials(opened.trials)
+    study.optimize(widened, 2)  # The first of these shows the sampler the new ranges.
+    assert record.load(study.trials[-1]).notes["episode"]["counts"][0] == 106
 
 
 @pytest.fixture(scope="module")
