@@ -146,7 +146,7 @@ class Surrogate:
         rows, x = self._subset(known)
         process = self._process(name, x)
         process.condition(Warp(losses[rows], process.whiten).targets)
-        unknown = np.isnan(self.observations.points[rows]).all(axis=0)
+        unknown = np.asarray(np.isnan(self.observations.points[rows]).all(axis=0))
         return partial(self._predict_outdated, process, unknown)  # Unlike a closure, it pickles.
 
     def _predict_outdated(
