@@ -8,7 +8,7 @@ from ..space import Array, Observations
 from ..space.curves import checkpoint, filled
 from .model import Surrogate
 
-WARM_UP, TOO_LATE = 0.1, 0.85  # The part of the longest trial in which one may be stopped.
+WARM_UP, TOO_LATE = 0.15, 0.85  # The part of the longest trial in which one may be stopped.
 FEWEST = 3  # Reports that it takes to see a curve bend.
 PEERS = 2  # The best trials, either of whose remaining gains a trial is granted.
 FASTEST = 1.3  # The most by which a curve's gain is taken to grow as its steps double.

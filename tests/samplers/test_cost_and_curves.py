@@ -175,7 +175,7 @@ def test_steps_need_not_match_those_of_other_trials():
     study = optuna.create_study(pruner=CurvePruner())
     assert report(study, decay(1), 1000 * STEPS + 1000) is None
     assert report(study, decay(0.9), 997 * STEPS + 500) is None
-    assert report(study, decay(3), 1013 * STEPS + 700) == 2726
+    assert report(study, decay(3), 1013 * STEPS + 700) == 3739  # The first past 15%.
 
 
 def test_a_trial_that_runs_longer_than_any_before_is_left_to_finish(study):
