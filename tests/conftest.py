@@ -31,6 +31,7 @@ def shared():
 @pytest.fixture(scope="session")
 def postgres():
     """A throwaway PostgreSQL server on loopback; `new_database()` gives an empty one's URL."""
+    pytest.importorskip("psycopg")
     if find_programs() is None:
         pytest.skip("no PostgreSQL server is installed")
     with Postgres() as server:
