@@ -19,7 +19,7 @@ from .rows import markdown, remembered
 from .tasks import floats, optimum, rastrigin
 
 BEST = optimum(10, 0)
-NAMES = "PSO", "GWO", "TPE"
+NAMES = "GWO", "TPE"
 
 
 def objective(trial: optuna.Trial) -> float:
@@ -51,7 +51,7 @@ def compared(label: str, times: list[dict[str, float]]) -> dict[str, str]:
 def time_rows() -> list[dict[str, str]]:
     first = [{n: milliseconds(grown(n, 0, seed=s), 100) for n in NAMES} for s in range(7)]
     rows = [compared("The first 100", first)]
-    for count in (100, 1000, 5000):
+    for count in (1000, 5000):
         studies = {name: grown(name, count - 10) for name in NAMES}
         for study in studies.values():
             study.optimize(objective, 10)  # The first read of a long study is a one-off.
@@ -64,7 +64,7 @@ def time_rows() -> list[dict[str, str]]:
 
 
 def memory_row(count: int) -> dict[str, Any]:
-    study = grown("PSO", count)
+    study = grown("GWO", count)
     tracemalloc.start()
     study.optimize(objective, 2)
     peak = tracemalloc.get_traced_memory()[1]
@@ -77,7 +77,7 @@ def main() -> None:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     out = Path("runs/sampler_cost")
     print(markdown(remembered(out / "time.json", time_rows)), end="\n\n", flush=True)
-    print(markdown(remembered(out / "memory.json", lambda: [*map(memory_row, (5000, 50_000))])))
+    print(markdown(remembered(out / "memory.json", lambda: [*map(memory_row, (2000, 20_000))])))
 
 
 if __name__ == "__main__":
