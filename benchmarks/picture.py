@@ -27,14 +27,19 @@ def figure() -> go.Figure:
     suite, timed = tasks.trained(models.HELD_OUT), clock.real_tasks()
     by_trials = reached(samplers.paired(suite, "GWO", TRIALS, SEEDS))
     by_clock = reached(
-        [clock.curves(task, form, SEEDS) for form in ("cost and CurvePruner", "TPE")] for task in timed
+        [clock.curves(task, form, SEEDS) for form in ("cost and CurvePruner", "TPE")]
+        for task in timed
     )
     titles = f"By trials: {len(suite)} models", f"By the clock, with pruners: {len(timed)} models"
-    figure = make_subplots(cols=2, shared_yaxes=True, subplot_titles=titles, horizontal_spacing=0.05)
+    figure = make_subplots(
+        cols=2, shared_yaxes=True, subplot_titles=titles, horizontal_spacing=0.05
+    )
     for column, (shares, end) in enumerate([(by_trials, TRIALS), (by_clock, timed[0].timeout)], 1):
         for (name, colour), y in zip(COLOURS.items(), shares, strict=True):
             x, line = end * np.arange(1, len(y) + 1) / len(y), {"color": colour, "width": 3}
-            figure.add_scatter(x=x, y=y, name=name, line=line, showlegend=column == 1, row=1, col=column)
+            figure.add_scatter(
+                x=x, y=y, name=name, line=line, showlegend=column == 1, row=1, col=column
+            )
     return figure.update_layout(
         template="plotly_white",
         title="Runs that have reached TPE's final median, on really trained models",

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from optuna import Study
+from optuna.trial import FrozenTrial, TrialState
 
 LEAST = {"population_size": 3, "n_trials": 1, "n_startup_trials": 0}
+COST_DUE = 5
 NEED_SURROGATE = "cost", "source_studies"
 
 
@@ -37,6 +40,19 @@ def check(**arguments: Any) -> None:
     for name in NEED_SURROGATE:
         if given.get(name) and not arguments["surrogate"]:
             raise ValueError(f"{name}= works through the surrogate. Leave out surrogate=False.")
+
+
+def check_cost(cost: str | None, trials: list[FrozenTrial]) -> None:
+    """Warn once, a few trials into a study, if no complete one has the user attr ``cost``."""
+    if cost in (None, "duration") or len(trials) != COST_DUE:
+        return
+    attrs = [trial.user_attrs for trial in trials if trial.state == TrialState.COMPLETE]
+    if attrs and not any(cost in each for each in attrs):
+        warnings.warn(
+            f"cost={cost!r} has had no effect, as no trial has set that user attr. Call "
+            f'trial.set_user_attr({cost!r}, number) in the objective, or pass cost="duration".',
+            stacklevel=2,
+        )
 
 
 def whole(name: str, value: Any, least: int) -> int:

@@ -36,8 +36,8 @@ class SwarmSampler(BaseSampler):
         surrogate: Let a Gaussian process pick among a member's moves, which saves most of the
             trials. False runs the swarm alone.
         n_trials: How many trials the study will have in all, if known. It only paces schedules.
-        n_startup_trials: Sample at random until so many trials are complete or pruned. By default
-            only the first generation is random.
+        n_startup_trials: Ignore the results until so many trials are complete or pruned. By default
+            only the first generation does.
         constraints_func: Returns a finished trial's constraints, of which at most zero is feasible.
         cost: "duration", or the name of a numeric user attr. Cheap trials then come first, and
             costly ones once they are worth it.
@@ -125,6 +125,7 @@ class SwarmSampler(BaseSampler):
                 self._cache if self._cache and search_space is self._offer else self._read(study)
             )
             self._knowledge.check_names(cache)
+            arguments.check_cost(self._cost, cache.trials)
             turn = Turn(cache, trial.number, search_space)
             if isinstance(search_space, _Offer):
                 turn.hold_at_latest(search_space.names - search_space.keys())

@@ -32,7 +32,7 @@ class CurvePruner(BasePruner):
         self._lock = threading.Lock()
         self._cache: StudyCache | None = None
         self._reading: _Reading | None = None
-        self._met: set[tuple[int, datetime | None]] = set()  # The trials that have asked before.
+        self._met: set[tuple[int, datetime | None, int]] = set()  # Who has asked, and when.
 
     def prune(self, study: Study, trial: FrozenTrial) -> bool:
         if not (reports := sorted(trial.intermediate_values.items())):
@@ -50,8 +50,13 @@ class CurvePruner(BasePruner):
             return not reading.is_slow_starter(trial.number, steps[-1], losses.min())
 
     def _read(self, study: Study, trial: FrozenTrial) -> _Reading:
-        """Return the study as read since this trial first asked. Once a trial is often enough."""
-        key = trial.number, trial.datetime_start
+        """Return the study as read since this trial first asked.
+
+        Beside other workers, it is read again whenever the trial's reports have doubled.
+        """
+        alone = not (self._reading and self._reading.running > 1)
+        doublings = 0 if alone else len(trial.intermediate_values).bit_length()
+        key = trial.number, trial.datetime_start, doublings
         current = key in self._met and self._cache and self._cache.has_seen(study, trial)
         if not (self._reading and current):
             self._cache = StudyCache.read(study, self._cache)
@@ -70,6 +75,7 @@ class _Reading:
         self._cache, self._distributions = cache, cache.parameters.distributions()
         self._observations = cache.observations(self._distributions)
         self.forecast = Forecast(self._observations)
+        self.running = self._observations.running.sum()
         self._surrogate: Surrogate | None = None
 
     def is_slow_starter(self, number: int, step: int, lowest: float) -> bool:

@@ -48,6 +48,12 @@ def test_a_cost_that_is_level_or_unusable_changes_nothing(cost):
     assert [t.params for t in aware.trials] == [t.params for t in blind.trials]
 
 
+def test_a_cost_that_no_trial_sets_is_pointed_out_once():
+    with pytest.warns(UserWarning, match="cost='wrok' has had no effect") as caught:
+        run(boosted, 8, cost="wrok")
+    assert len(caught) == 1
+
+
 def test_durations_serve_as_costs_beside_added_failed_and_pruned_trials():
     time_machine = pytest.importorskip("time_machine")
 
@@ -188,3 +194,17 @@ def test_nothing_is_pruned_for_failing_to_beat_an_infeasible_trial():
     assert report(study, decay(1), x=0.9) is None
     assert report(study, decay(3)) is None
     assert report(study, decay(5)) == 2
+
+
+def test_a_running_trial_is_judged_by_one_that_another_worker_finishes():
+    study = optuna.create_study(pruner=CurvePruner())
+    quick, slow = study.ask(), study.ask()
+    verdicts = []
+    for step, loss in enumerate(decay(3)[:8]):
+        slow.report(loss, step)
+        verdicts.append(slow.should_prune())
+        if step == 4:
+            for done, better in enumerate(decay(1)):
+                quick.report(better, done)
+            study.tell(quick, 1)
+    assert verdicts == [False] * 7 + [True]
