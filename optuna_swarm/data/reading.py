@@ -268,7 +268,8 @@ def _labels(part: Part) -> Text:
         raise DataError(
             f"{part.origin} has images but no labels. Put each class of two or more in a folder "
             "of its own, add a CSV of file names and labels or a 'label' column or array, or "
-            "pass (pixels, labels)."
+            "pass (pixels, labels). If a class's folder is named like 'train', pass "
+            "--class-level outer (class_level= in Python)."
         )
     return as_labels(part.labels, len(part.names), f"the labels of {part.origin}")
 

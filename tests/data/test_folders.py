@@ -113,8 +113,26 @@ def test_a_zip_with_a_decomposed_name_is_found_in_its_folder(photos, zipped, tmp
     assert len(read(tmp_path).train) == 4
 
 
-def test_a_class_may_be_called_train(photos):
-    assert read(photos(*classes(names=["bus", "train"]))).train.classes == ("bus", "train")
+@pytest.mark.parametrize("names", [("bus", "train"), ("apple", "bear", "extra", "sofa", "train")])
+def test_a_class_may_be_called_train(photos, names):
+    assert read(photos(*classes(names=names))).train.classes == names
+
+
+@pytest.mark.parametrize(
+    "names", ["extra train", "Monday Train", "backup extra misc train", "seg_pred seg_train"]
+)
+def test_train_beside_leftovers_is_a_class_only_by_the_option_that_the_refusal_names(photos, names):
+    folder = photos(*classes(names=names.split()))
+    with pytest.raises(DataError, match=r"no labels.*--class-level outer"):
+        read(folder)
+    assert read(folder, class_level="outer").train.classes == tuple(names.split())
+
+
+def test_a_table_labels_a_flat_train_folder_beside_leftovers(photos):
+    folder = photos(*classes(names=["train"], count=4), "extra/x.png", "extra/y.png")
+    (folder / "train.csv").write_text("file,label\n0.png,a\n1.png,b\n2.png,a\n3.png,b\n")
+    train = read(folder).train
+    assert (train.classes, train.labels.tolist()) == (("a", "b"), [0, 1, 0, 1])
 
 
 def test_a_folder_of_examples_beside_the_set_is_no_class(photos):
@@ -175,6 +193,26 @@ def test_links_between_class_folders_add_no_images_and_change_no_labels(photos):
     (folder / "a" / "linked.png").symlink_to(folder / "b" / "0.png")
     (folder / "0").symlink_to(folder / "c")
     assert read(folder).train.fingerprint() == clean
+
+
+@pytest.mark.parametrize(
+    ("link", "target"),
+    [("train/a/x.png", "val/b/0.png"), ("val/a/x.png", "train/b/0.png"), ("train/a/x", "val/b")],
+)
+def test_a_link_across_both_part_and_class_is_left_out(photos, caplog, link, target):
+    folder = photos(*classes("train/"), *classes("val/"))
+    (folder / link).symlink_to(folder / target)
+    data = read(folder)
+    assert data.train.names.tolist() == classes("train/")
+    assert data.test.names.tolist() == classes("val/")
+    assert link in caplog.text
+
+
+@pytest.mark.parametrize("others", [["test/A/0.png", "test/B/0.png"], ["test/unknown/0.png"]])
+def test_a_link_into_another_part_stays_unless_its_class_is_contradicted(photos, others):
+    folder = photos(*classes("train/"), *others)
+    (folder / "train/a/x.png").symlink_to(folder / others[0])
+    assert read(folder).train.labels.tolist() == [0, 0, 0, 1, 1]
 
 
 def test_parts_may_be_made_of_links_into_one_store(photos):

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from ..errors import DataError
 from ..labels import label_text, listed
 from .files import File
-from .roles import CONTAINERS, Role, is_role, role_of, words
+from .roles import CONTAINERS, Role, is_class, is_role, role_of, words
 
 _logger = logging.getLogger(__name__)
 
@@ -76,12 +76,12 @@ class PartFolder:
         return {file: names[folders] for folders, file in filed}
 
 
-def find_folders(files: Sequence[File], origin: str) -> list[PartFolder]:
+def find_folders(files: Sequence[File], origin: str, level: ClassLevel | None) -> list[PartFolder]:
     """Return the train, validation and test folders, or else all the files as one."""
     everything = [_Entry(_without_containers(file.parts[:-1]), file) for file in files]
     entries = _parts_first(_unwrap(everything))
     folders = _by_folder(entries)
-    roles = _roles(folders)
+    roles = _roles(folders, level)
     if not roles:
         return [PartFolder(origin, None, _without_links(everything))]
     parts = [
@@ -99,23 +99,18 @@ def find_folders(files: Sequence[File], origin: str) -> list[PartFolder]:
     return parts
 
 
-def _roles(folders: dict[str, list[_Entry]]) -> dict[str, Role]:
+def _roles(folders: dict[str, list[_Entry]], level: ClassLevel | None) -> dict[str, Role]:
     """Return the folders that are parts of the set. ``test_tube`` and ``bullet_train`` are not."""
     roles = {name: role for name in folders if (role := role_of(name))}
     if "train" in roles.values():  # anywhere else, Dev may be a person or Devanagari
         roles |= {name: "validation" for name in folders if name.lower() == "dev"}
     if len(set(roles.values())) > 1 and len(roles) > len(folders) / 2:
         return roles
-    classes = [name.lower() for name in folders if name not in roles]
-
-    def is_class(name: str) -> bool:
-        if name.lower() == "train":  # as among vehicles
-            return len(classes) >= len(roles)
-        return not is_role(name) or (name.lower() == "valid" and "invalid" in classes)
-
-    return {
-        name: role for name, role in roles.items() if _branches(folders[name]) or not is_class(name)
-    }
+    others = [name for name in folders if name not in roles]
+    classes = {name for name in roles if is_class(name, others)}
+    if level == "outer" and others:  # the user says that these folders are the classes
+        classes |= {name for name in roles if roles[name] == "train"}
+    return {n: role for n, role in roles.items() if _branches(folders[n]) or n not in classes}
 
 
 def _parts_first(entries: Sequence[_Entry]) -> Sequence[_Entry]:

@@ -16,6 +16,8 @@ from .roles import Role
 
 _logger = logging.getLogger(__name__)
 
+_Labels = dict[File, Annotation]
+
 
 def read_labelled_files(
     images: Sequence[File], sheets: Sequence[File], origin: str, level: ClassLevel | None
@@ -30,11 +32,12 @@ def read_labelled_files(
             tables.append(read_label_table(sheet, index))
         except DataError as fault:  # it matters only if the labels turn up nowhere else
             faults += [] if sheet.name.endswith(".txt") else [fault]
-    parts = [
-        part
-        for folder in find_folders(images, origin)
-        for part in _label(folder, _tables_of(folder, list(filter(None, tables))), level)
-    ]
+    folders, found = find_folders(images, origin, level), list(filter(None, tables))
+    labels = [_label(folder, _tables_of(folder, found), level) for folder in folders]
+    parts = []
+    for folder, labelled in zip(folders, _without_mislabelled_links(labels), strict=True):
+        divided = _by_role(labelled, folder.origin, folder.role)
+        parts += divided or [file_part(folder.files, folder.origin, role=folder.role)]
     if faults and all(part.labels is None for part in parts):
         raise faults[0]
     if faults and any(part.labels is None for part in parts):
@@ -57,7 +60,7 @@ def _tables_of(folder: PartFolder, tables: list[LabelTable]) -> list[LabelTable]
     return [table for table in tables if any(files.intersection(row) for row in table.matches)]
 
 
-def _label(folder: PartFolder, tables: list[LabelTable], level: ClassLevel | None) -> list[Part]:
+def _label(folder: PartFolder, tables: list[LabelTable], level: ClassLevel | None) -> _Labels:
     certain = [table for table in tables if table.certain]
     batched = not level and folder.has_batches
     if batched and not tables:
@@ -77,16 +80,38 @@ def _label(folder: PartFolder, tables: list[LabelTable], level: ClassLevel | Non
     if labelled:
         if rest := [file for file in folder.files if file not in labelled]:
             _logger.warning("Leaving out %s: no class folder or table gives a label.", listed(rest))
-        return _by_role(labelled, folder.origin, folder.role)
-    if tables and folder.role in (None, "train"):
+    elif tables and folder.role in (None, "train"):
         raise DataError(
             f"{tables[0].file} names the images, but no one column is plainly their label. "
             "Add a header row that calls that column 'label'."
         )
-    return [file_part(folder.files, folder.origin, role=folder.role)]
+    return labelled
 
 
-def _reconcile(filed: dict[File, str], tables: list[LabelTable]) -> dict[File, Annotation]:
+def _without_mislabelled_links(parts: list[_Labels]) -> list[_Labels]:
+    """Drop links whose label differs from their image's in another part.
+
+    A link that agrees stays, since people make a test part by linking to training images.
+    """
+    if not any(file.linked for part in parts for file in part):
+        return parts
+    names = [{note.label for note in part.values()} for part in parts]
+    cased = any(len(set(map(str.casefold, found))) < len(found) for found in names)
+    key = str if cased else str.casefold
+    # A part's only label may be a placeholder, as in test/unknown/.
+    classes = {key(name) for found in names if len(found) > 1 for name in found}
+    claims = defaultdict(set)
+    for part in parts:
+        for file, note in part.items():
+            claims[file.path] |= {key(note.label)} & classes
+    wrong = [file for part in parts for file in part if file.linked and len(claims[file.path]) > 1]
+    if wrong:
+        _logger.warning("Leaving out %s, linked to images of another class.", listed(wrong))
+    dropped = set(wrong)
+    return [{file: note for file, note in part.items() if file not in dropped} for part in parts]
+
+
+def _reconcile(filed: dict[File, str], tables: list[LabelTable]) -> _Labels:
     """Label files that lie in several folders, which are classes or else just batches."""
     # A table of bare names cannot tell a/1.png from b/1.png, and then the folders must.
     usable = [t for t in tables if t.certain and all(len(files) < 2 for files in t.matches)]
@@ -106,8 +131,8 @@ def _reconcile(filed: dict[File, str], tables: list[LabelTable]) -> dict[File, A
     return notes
 
 
-def _annotations(tables: list[LabelTable], among: Container[File]) -> dict[File, Annotation]:
-    found: dict[File, Annotation] = {}
+def _annotations(tables: list[LabelTable], among: Container[File]) -> _Labels:
+    found: _Labels = {}
     for table in tables:
         for file, new in table.annotations:
             old = found.get(file, new)
@@ -121,7 +146,7 @@ def _annotations(tables: list[LabelTable], among: Container[File]) -> dict[File,
     return found
 
 
-def _by_role(labelled: dict[File, Annotation], origin: str, role: Role | None) -> list[Part]:
+def _by_role(labelled: _Labels, origin: str, role: Role | None) -> list[Part]:
     """A test or validation folder keeps its role; a table may divide any other."""
     fixed = role if role != "train" else None
     by_role: dict[Role | None, list[File]] = defaultdict(list)
