@@ -27,7 +27,7 @@ _EFFECTS = (
 )
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     """Rows of text, the header first."""
 
     title: str
@@ -43,7 +43,7 @@ class Page:
     subtitle: str
     verdict: str
     caveats: list[str]
-    tables: list[Table]
+    tables: list[TextTable]
     figures: list[tuple[Figure, str]]
     command: str
     misread: list[dict[str, str]] = field(default_factory=list)
@@ -51,11 +51,11 @@ class Page:
 
 def comparison_page(comparison: Comparison) -> Page:
     """Describe a comparison."""
-    tables = [Table("Results", comparison.rows(), comparison.legend())]
+    tables = [TextTable("Results", comparison.rows(), comparison.legend())]
     labels = [label for label in comparison.ranking() if label in comparison.best_params]
     if columns := _parameter_columns([comparison.best_params[label] for label in labels]):
         tables.append(
-            Table("Each sampler's best configuration", [["Parameter", *labels], *columns])
+            TextTable("Each sampler's best configuration", [["Parameter", *labels], *columns])
         )
     fewest, most = (extreme(map(len, comparison.curves.values())) for extreme in (min, max))
     seeds = f"{most} seeds" if fewest == most else f"{fewest} to {most} seeds"
@@ -94,7 +94,7 @@ def study_page(study: Study) -> Page:
     )
 
 
-def _best(study: Study, table: TrialTable, result: dict[str, Any]) -> tuple[str, list[Table]]:
+def _best(study: Study, table: TrialTable, result: dict[str, Any]) -> tuple[str, list[TextTable]]:
     ranked = [table.trials[i] for i in table.ranking()]
     if not ranked:
         return f"No trial has a finite, feasible result yet{_others(table)}.", []
@@ -121,9 +121,9 @@ def _best(study: Study, table: TrialTable, result: dict[str, Any]) -> tuple[str,
     return verdict, tables
 
 
-def _configuration(title: str, trial: FrozenTrial, note: str) -> Table:
+def _configuration(title: str, trial: FrozenTrial, note: str) -> TextTable:
     rows = [[k, str(v), _range(trial.distributions[k])] for k, v in trial.params.items()]
-    return Table(title, [["Parameter", "Value", "Range searched"], *rows], note)
+    return TextTable(title, [["Parameter", "Value", "Range searched"], *rows], note)
 
 
 def _scored(table: TrialTable) -> str:
@@ -145,7 +145,7 @@ def _others(table: TrialTable) -> str:
     return f"; {listing(parts)}" if parts else ""
 
 
-def _front(study: Study) -> tuple[str, list[Table]]:
+def _front(study: Study) -> tuple[str, list[TextTable]]:
     tables = TrialTable.for_each_objective(study)
     table = tables[0]
     front = [table.trials[i] for i in np.flatnonzero(on_front(tables))]
@@ -162,7 +162,7 @@ def _front(study: Study) -> tuple[str, list[Table]]:
     return (
         f"The Pareto front, which no other trial beats, holds {len(front):,} of "
         f"{_scored(table)} trials{_others(table)}.",
-        [Table("Best configurations", rows, note if len(shown) < len(front) else "")],
+        [TextTable("Best configurations", rows, note if len(shown) < len(front) else "")],
     )
 
 
@@ -182,7 +182,7 @@ def _parameter_columns(configurations: list[dict[str, Any]]) -> list[list[str]]:
     return [[k, *readable_column(params.get(k, "") for params in configurations)] for k in names]
 
 
-def _scores(result: dict[str, Any]) -> list[Table]:
+def _scores(result: dict[str, Any]) -> list[TextTable]:
     """Set a winner's test accuracy beside the figures that give it meaning."""
     shares = {
         "The winner, in the search": result.get("validation_accuracy"),
@@ -198,7 +198,7 @@ def _scores(result: dict[str, Any]) -> list[Table]:
     rows = [[name, percent(share)] for name, share in shares.items() if share is not None]
     hurried = ["The timeout shortened the final training."] if result.get("hurried") else []
     note = " ".join(dict.fromkeys([*hurried, *result.get("remarks", [])]))
-    return [Table("Scores", [["", "Accuracy"], *rows], note)] if len(rows) > 1 else []
+    return [TextTable("Scores", [["", "Accuracy"], *rows], note)] if len(rows) > 1 else []
 
 
 def _range(space: Any) -> str:

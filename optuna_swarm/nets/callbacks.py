@@ -12,7 +12,7 @@ from lightning.pytorch import Callback, Trainer
 from optuna import TrialPruned
 from optuna.trial import BaseTrial
 
-from .base import check_choice
+from ..choices import check_choice
 
 METRICS = ("accuracy", "balanced_accuracy")
 

@@ -9,8 +9,9 @@ import torch
 from optuna.trial import BaseTrial
 from torch import Tensor, nn
 
+from ..choices import check_choice
 from ..data import Images
-from .base import PROTOCOLS, Classifier, check_choice
+from .base import PROTOCOLS, Classifier
 from .config import HELDOUT, PAPER, TrainingConfig
 from .cpu import run_fast
 from .layers import Layer, LayerStyle, Resize, Shape, count_operations, plain_layers

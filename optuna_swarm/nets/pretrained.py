@@ -12,9 +12,10 @@ from optuna.trial import BaseTrial
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..choices import check_choice
 from ..data import Images
 from . import backbones, frozen
-from .base import Classifier, check_choice
+from .base import Classifier
 from .config import TrainingConfig
 from .layers import Resize
 from .ranges import Range, Ranges

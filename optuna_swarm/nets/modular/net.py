@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from optuna.trial import BaseTrial
 from torch import Tensor, nn
 
+from ...choices import check_choice
 from ...data import Images
-from ..base import PROTOCOLS, Batch, Classifier, check_choice
+from ..base import PROTOCOLS, Batch, Classifier
 from ..ranges import Range, Ranges
 from .descent import Descent, Inputs
 from .granules import Granule, suggest_granules
