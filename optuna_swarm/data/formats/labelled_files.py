@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Container, Sequence
 from itertools import filterfalse
+from pathlib import Path
 
 from ..errors import DataError
 from ..labels import listed
@@ -100,7 +101,7 @@ def _without_mislabelled_links(parts: list[_Labels]) -> list[_Labels]:
     key = str if cased else str.casefold
     # A part's only label may be a placeholder, as in test/unknown/.
     classes = {key(name) for found in names if len(found) > 1 for name in found}
-    claims = defaultdict(set)
+    claims: dict[Path, set[str]] = defaultdict(set)
     for part in parts:
         for file, note in part.items():
             claims[file.path] |= {key(note.label)} & classes
