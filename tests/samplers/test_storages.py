@@ -151,12 +151,17 @@ def test_a_retried_trial_keeps_its_parameters_and_gets_its_own_record(mixed):
     study.optimize(mixed, 8)
     orphan = study.ask()
     x = orphan.suggest_float("x", -5, 5)
-    storages.RetryHeartbeatStaleTrialCallback()(study, study.tell(orphan, state=TrialState.FAIL))
+    # Optuna 4 knows the callback by another name.
+    retry = (
+        getattr(storages, "RetryHeartbeatStaleTrialCallback", None)
+        or storages.RetryFailedTrialCallback
+    )
+    retry()(study, study.tell(orphan, state=TrialState.FAIL))
     study.optimize(mixed, 1)
-    retry = study.trials[9]
-    assert retry.params["x"] == x
-    assert retry.system_attrs[record.KEY]["number"] == 9
-    assert retry.user_attrs == {"member": 3, "generation": 1}
+    again = study.trials[9]
+    assert again.params["x"] == x
+    assert again.system_attrs[record.KEY]["number"] == 9
+    assert again.user_attrs == {"member": 3, "generation": 1}
 
 
 @pytest.mark.parametrize(

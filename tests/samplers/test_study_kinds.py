@@ -11,6 +11,9 @@ from optuna_swarm import EarlyStopping, GWOSampler, PSOSampler, QPSOSampler
 from optuna_swarm.samplers import SAMPLERS
 
 pytestmark = pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+needs_set_constraint = pytest.mark.skipif(
+    not hasattr(optuna.Trial, "set_constraint"), reason="it came with Optuna 5"
+)
 BEST = np.array([3, -2, 1])
 
 
@@ -35,6 +38,7 @@ def test_two_objectives_give_a_spread_front(default_form):
     assert np.diff(np.sort([0, *near, length])).max() < length / 6
 
 
+@needs_set_constraint
 def test_the_best_feasible_point_is_found_on_the_boundary(default_form):
     def objective(trial):
         trial.set_constraint("left", point(trial)[0] - 1)
@@ -45,6 +49,7 @@ def test_the_best_feasible_point_is_found_on_the_boundary(default_form):
     assert study.best_value == pytest.approx(4, abs=0.3)
 
 
+@needs_set_constraint
 def test_a_small_feasible_region_is_found_from_trials_pruned_for_violation():
     def objective(trial):
         excess = sphere(trial) - 0.5
@@ -219,6 +224,7 @@ def test_early_stopping_ends_at_the_target_or_on_stagnation(options, values, sto
     assert len(study.trials) == stops_after
 
 
+@needs_set_constraint
 def test_an_infeasible_trial_does_not_meet_the_target():
     def objective(trial):
         trial.set_constraint("early", 2 - trial.number)
