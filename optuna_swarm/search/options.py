@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +13,7 @@ from optuna.pruners import BasePruner
 from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial
 
+from ..choices import check_choice
 from ..workers import parse_url, without_password
 from .shell import shell_command
 
@@ -187,8 +188,3 @@ class Options(StorageOptions, BudgetOptions, SamplerOptions, DataOptions, NetOpt
             else:
                 return None
         return shell_command(*words, *more)
-
-
-def check_choice(name: str, value: object, choices: Collection[str]) -> None:
-    if value not in choices:
-        raise ValueError(f"{name}={value!r} is unknown. Choose from {', '.join(choices)}.")

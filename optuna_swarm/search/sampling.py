@@ -5,8 +5,9 @@ from typing import Any
 
 from optuna import pruners, samplers
 
+from ..choices import check_choice
 from ..samplers import SAMPLERS, CurvePruner
-from .options import SamplerOptions, check_choice
+from .options import SamplerOptions
 from .recipe import Recipe
 
 STOCK_SAMPLERS: dict[str, Callable[..., samplers.BaseSampler]] = {
