@@ -8,7 +8,7 @@ from .tasks import Task, bbob
 
 TRIALS = 2000
 SOLVED = 1e-8  # BBOB's final target: any closer counts the same.
-# Held out: no constant was chosen on these functions, instances or dimensions.
+# The design was developed on other functions, in ten dimensions.
 FUNCTIONS = {2: (12, 16), 5: (6, 18, 22), 20: (11, 4), 40: (14,)}
 
 

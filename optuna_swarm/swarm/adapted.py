@@ -39,7 +39,7 @@ def adapted_move(rule: Rule, request: Request, modelled: bool) -> Proposal | Non
         return None
     own = (seen.numbers % every > 0) & ~seen.running & seen.placed
     stored = Episode.from_note(request.notes.get("episode", {}), space)
-    episode = stored.caught_up(request, own, modelled) if stored else Episode.begin(request, 0)
+    episode = stored.caught_up(request, own) if stored else Episode.begin(request, 0)
     for _ in range(2):
         if episode is None:
             break
@@ -55,7 +55,8 @@ def _candidates(
     rule: Rule, request: Request, episode: Episode, own: Array, modelled: bool
 ) -> tuple[Array, Episode]:
     """Return points, best first, and the episode after any generation run on the model."""
-    seen, normal, count = request.observations, episode.normal, episode.generation(modelled)
+    seen, normal = request.observations, episode.normal
+    count = episode.generation * (2 if modelled else 1)  # On a model, large generations are free.
     draws = normal.to_points(request.rng.standard_normal((3 * count, len(episode.axes))))
     draws = draws[((draws < 0) | (draws > 1)).any(axis=1).argsort(kind="stable")].clip(0, 1)
 

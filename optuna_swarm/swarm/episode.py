@@ -74,9 +74,10 @@ class Episode:
             "paths": np.append(normal.step_path, normal.shape_path).round(4),
         }
 
-    def generation(self, modelled: bool) -> int:
-        """Return the points in a generation. A model makes larger ones cheap."""
-        return default_count(len(self.axes)) * 2 ** min(self.restarts + modelled, MOST_DOUBLINGS)
+    @property
+    def generation(self) -> int:
+        """The trials in a generation."""
+        return default_count(len(self.axes)) * 2 ** min(self.restarts, MOST_DOUBLINGS)
 
     def embed(self, coordinates: Array) -> Array:
         """Return whole points with these coordinates on the episode's axes."""
@@ -95,9 +96,9 @@ class Episode:
         normal = self.normal.updated(ranked).at_least(GRID_STD / space.levels[self.axes])
         return replace(self, normal=normal, learned=learned)
 
-    def caught_up(self, request: Request, own: Array, modelled: bool) -> Episode | None:
+    def caught_up(self, request: Request, own: Array) -> Episode | None:
         """Return the episode after learning from its ``own`` latest trials, or the next one."""
-        seen, count = request.observations, self.generation(modelled)
+        seen, count = request.observations, self.generation
         covered = self.covers(seen)
         if seen.numbers[seen.best] >= self.start and not covered[seen.best]:
             return self.begin(request, 0)  # Another branch has taken the lead.
