@@ -4,6 +4,7 @@ Each task's runs are kept under runs/samplers, so a table resumes, and tables sh
 """
 
 import argparse
+import logging
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -96,16 +97,6 @@ def real(seeds: int) -> Rows:
     return [{"Task": name} | early_and_late(group) for name, group in groups.items()]
 
 
-def real_rules(seeds: int) -> Rows:
-    suite = tasks.trained(models.HELD_OUT)
-    theirs = [curves(task, "TPE", 80, 2 * seeds) for task in suite]
-    rows = []
-    for rival in ("PSO", "Random steps with surrogate", "TPE from the centre"):
-        ours = [curves(task, rival, 80, seeds) for task in suite]
-        rows.append({"Sampler": rival} | early_and_late([*zip(ours, theirs, strict=True)]))
-    return rows
-
-
 def early_and_late(pairs: Pairs) -> dict[str, str]:
     cells = {}
     for n in (30, 80):
@@ -174,7 +165,7 @@ def workers(seeds: int) -> Rows:
 
 TABLES: dict[str, Callable[[int], Rows]] = {
     table.__name__.replace("_", "-"): table
-    for table in (real, real_rules, held_out, hard, kinds, failures, objectives, workers)
+    for table in (real, held_out, hard, kinds, failures, objectives, workers)
 }
 
 
@@ -183,7 +174,7 @@ def main(tables: dict[str, Callable[[int], Rows]], description: str | None, seed
     parser.add_argument("tables", nargs="+", choices=tables)
     parser.add_argument("--seeds", type=int, default=seeds, help="some tables use half, or double")
     args = parser.parse_args()
-    optuna.logging.disable_default_handler()  # Some tasks fail on purpose.
+    logging.disable()  # Some tasks fail on purpose.
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     warnings.simplefilter("ignore")  # Others diverge, or do not converge.
     sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
