@@ -70,7 +70,9 @@ def sql(db, statement, *values):
 def wait_for_running(db, study, count):
     """The running trials by process, once `count` have their parameters and a heartbeat."""
     while True:
-        running = {t.user_attrs["pid"]: t for t in study.get_trials(states=[RUNNING]) if t.params}
+        # A trial's attrs and params are read by separate queries, so either may be the older.
+        trials = study.get_trials(states=[RUNNING])
+        running = {t.user_attrs["pid"]: t for t in trials if t.params and "pid" in t.user_attrs}
         if len(running) == len(sql(db, "SELECT * FROM trial_heartbeats")) == count:
             return running
         time.sleep(0.05)
