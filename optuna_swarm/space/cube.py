@@ -50,6 +50,12 @@ class Space:
         """Where each value, or its logarithm, is 0. That may lie outside the cube."""
         return self.to_unit(self.log.astype(float))
 
+    @cached_property
+    def rounding(self) -> Array:
+        """How far a coordinate can stray on its way to a value and back."""
+        start, width = self._extent
+        return 16 * np.finfo(float).eps * (1 + (np.abs(start) + self.log) / width)
+
     def to_unit(self, values: Array) -> Array:
         """Map values to the cube. Those outside the range land outside it."""
         start, width = self._extent

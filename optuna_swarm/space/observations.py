@@ -96,7 +96,9 @@ class Observations:
             spanned = np.isnan(points) & (passed_over | inactive)
             lower[rows] = np.where(spanned, -np.inf, lower[rows])
             upper[rows] = np.where(spanned, np.inf, upper[rows])
-        return Visited(lower, upper)
+        # A long study converges far closer than SAME, where the range of a float allows it.
+        tolerance = np.where(self.space.step > 0, SAME, np.minimum(self.space.rounding, SAME))
+        return Visited(lower, upper, tolerance)
 
     @cached_property
     def best(self) -> int:

@@ -18,11 +18,12 @@ class Visited:
     """One box a trial, (trials, dimensions): any proposal inside it would repeat that trial.
 
     A box is a point, except that it spans the coordinates that the trial did not ask for, and
-    its margins. A NaN side contains nothing.
+    its margins. A NaN side contains nothing. Each side gives way by its axis's ``tolerance``.
     """
 
     lower: Array
     upper: Array
+    tolerance: Array
 
     def unvisited(self, points: Array) -> Iterator[int]:
         """Yield the indices of the unvisited ``points`` in order, lazily."""
@@ -58,7 +59,8 @@ class Visited:
         return descend(near, np.flatnonzero(reachable), free)
 
     def _inside(self, x: Array, boxes: Array | slice, axes: int | slice) -> Array:
-        return (x >= self.lower[boxes, axes] - SAME) & (x <= self.upper[boxes, axes] + SAME)
+        give = self.tolerance[axes]
+        return (x >= self.lower[boxes, axes] - give) & (x <= self.upper[boxes, axes] + give)
 
     def _outwards(self, space: Space, point: Array, axis: int, boxes: Array) -> Array:
         """Return places along an axis, nearest first: enough that one gets past the ``boxes``."""

@@ -8,9 +8,9 @@ from scipy.linalg import lapack
 from ..space import Array
 from ..space.ranking import in_units
 
-CAPACITY = 130  # About twice the terms of a quadratic in ten dimensions.
-QUADRATIC, LENGTH, NOISE = 10.0, 4.0, 1e-7  # Beside a Matérn term of variance 1, at radius 1.
-CHECKED, RIVALS = 10, 12  # Each of the latest points is checked against those just before it.
+CAPACITY, POINTS_AN_AXIS = (40, 160), 14  # More points cost time, and foretell no better.
+QUADRATIC, LENGTH, NOISE = 10.0, 2.0, 1e-7  # Beside a Matérn term of variance 1, at radius 1.
+CHECKED, RIVALS = 20, 12  # Each of the latest points is checked against those just before it.
 FEWEST = CHECKED + RIVALS
 
 
@@ -26,7 +26,7 @@ class LocalModel:
     def __init__(self, z: Array, losses: Array) -> None:
         distances = (z * z).sum(axis=1)
         distances[-FEWEST:] = 0
-        near = np.sort(distances.argsort()[:CAPACITY])
+        near = np.sort(distances.argsort()[: np.clip(POINTS_AN_AXIS * z.shape[1], *CAPACITY)])
         z, losses = z[near], losses[near]
         self._unit = np.sqrt((z * z).sum() / len(z)) or 1.0
         self._z = z / self._unit

@@ -18,9 +18,10 @@ OPENING = 100  # Trials before the first episode.
 # One trial in so many still searches the whole space: more where an episode cannot see everything,
 # as with categories, constraints or pruning.
 GLOBAL_EVERY, GLOBAL_EVERY_IF_MIXED = 10, 2
-LATEST = 260  # The trials from which the local model takes the nearest.
-SCREENS, STANDS_IN = 0.15, 0.65  # The agreement that the model needs for each job.
+LATEST = 450  # The trials from which the local model takes the nearest.
+SCREENS, STANDS_IN = 0.15, 0.6  # The agreement that the model needs for each job.
 SCREENED = 4  # Draws among which it picks, when it only screens.
+CLEAR = 22  # The sound trials in a row that it needs too, to stand in.
 RULE_EVERY = 3  # Rule moves close in fast, so more of them would leave the model too little to see.
 BOX = 8.0  # Standard deviations across the cube in which a rule moves.
 
@@ -39,7 +40,7 @@ def adapted_move(rule: Rule, request: Request, modelled: bool) -> Proposal | Non
         return None
     own = (seen.numbers % every > 0) & ~seen.running & seen.placed
     stored = Episode.from_note(request.notes.get("episode", {}), space)
-    episode = stored.caught_up(request, own) if stored else Episode.begin(request, 0)
+    episode = stored.caught_up(request, own) if stored else Episode.first(request)
     for _ in range(2):
         if episode is None:
             break
@@ -60,8 +61,8 @@ def _candidates(
     draws = normal.to_points(request.rng.standard_normal((3 * count, len(episode.axes))))
     draws = draws[((draws < 0) | (draws > 1)).any(axis=1).argsort(kind="stable")].clip(0, 1)
 
-    # The first episode also learns from the opening.
-    usable = np.where(seen.numbers < episode.start, not episode.restarts, own) & ~seen.running
+    # The searches of the whole space lie too far apart for a local model, except for the opening.
+    usable = (own | (seen.numbers < OPENING)) & ~seen.running
     rows = np.flatnonzero(usable & episode.covers(seen))
     sound = seen.complete[rows] & (seen.violation[rows] == 0)
     rows = rows[sound][-LATEST:]
@@ -82,7 +83,7 @@ def _candidates(
         return points[model(normal.whiten(snapped)).argsort()]
 
     # The model knows nothing of failures and constraints, so it waits until they are behind it.
-    if model.agreement > STANDS_IN and sound[-FEWEST:].all():
+    if model.agreement > STANDS_IN and sound[-CLEAR:].all():
         best = ranked(draws[:count])
         episode = episode.after(best, request.number + 1, request.space)
         if request.number % RULE_EVERY == 0:

@@ -12,10 +12,11 @@ from .request import Request
 
 MOST_AXES = 50  # The distribution is stored with trials, and grows with the square of this.
 FEWEST_POINTS = 1e6  # A smaller grid is better served by the surrogate alone.
-FIRST_STEP, RESTART_STEP = 0.12, 0.2
+NEAR_STEP, FAR_STEP = 0.12, 0.2
 MOST_DOUBLINGS = 3  # A few generations must fit the trials that a long study keeps in view.
 GRID_STD = 0.25  # On a grid, steps never shrink below this share of a cell.
-SMALLEST_STD = 1e-7
+SMALLEST_STD = 1e-12
+ROUNDING_STD = 1e-6  # Below this, many equal losses mean that only their rounding is left.
 SHORTEST = 60  # Trials before an episode can be judged hopeless...
 HOPELESS = 0.05  # ...as it is when its losses spread over less than this share of its lag.
 
@@ -36,16 +37,29 @@ class Episode:
     restarts: int
 
     @staticmethod
+    def first(request: Request) -> Episode | None:
+        """Begin amid the best trials, since with many axes each of them is right in only a few."""
+        if (episode := Episode.begin(request, 0)) is None:
+            return None
+        seen, axes = request.observations, episode.axes
+        sound = seen.complete & (seen.violation == 0) & episode.covers(seen)
+        if len(best := seen.best_first(np.flatnonzero(sound))[: max(len(axes) - 2, 1)]) < 2:
+            return episode
+        mean = seen.points[best][:, axes].clip(0, 1).mean(axis=0)
+        return replace(episode, normal=replace(episode.normal, mean=mean))
+
+    @staticmethod
     def begin(request: Request, restarts: int) -> Episode | None:
-        """Begin at the best trial. A restart keeps its categories, and draws its numbers afresh."""
+        """Begin at the best trial. Every second restart keeps only that trial's categories."""
         seen, space = request.observations, request.space
         anchor = seen.positions(np.array([seen.best]), np.full(len(space), 0.5))[0]
         active = ~np.isnan(seen.conditions.mask(anchor[None])[0])
         axes = np.flatnonzero(active & ~space.categorical & (space.levels > 1))
         if len(axes) > MOST_AXES or np.log(space.levels[axes]).sum() < np.log(FEWEST_POINTS):
             return None
-        mean = request.rng.uniform(0.2, 0.8, len(axes)) if restarts else anchor[axes]
-        normal = Normal.around(mean, RESTART_STEP if restarts else FIRST_STEP)
+        normal = Normal.around(anchor[axes], NEAR_STEP)
+        if restarts and restarts % 2 == 0:
+            normal = Normal.around(request.rng.uniform(0.2, 0.8, len(axes)), FAR_STEP)
         return Episode(anchor, axes, normal, request.number, request.number, restarts)
 
     @staticmethod
@@ -114,11 +128,13 @@ class Episode:
 
     def _is_over(self, seen: Observations, rows: Array, count: int) -> bool:
         """Say whether there is nothing left to gain, or too little to catch up with the best."""
-        if self.normal.stds.max() < SMALLEST_STD or self.normal.factor.diagonal().min() < 1e-13:
+        if self.normal.stds.max() < SMALLEST_STD or self.normal.factor.diagonal().min() < 1e-16:
             return True
         losses = seen.losses[rows[seen.complete[rows] & (seen.violation[rows] == 0)], 0]
         if len(losses) < SHORTEST:
             return False
         losses = losses[-max(3 * count, SHORTEST // 2) :]
+        if self.normal.stds.max() < ROUNDING_STD and len(np.unique(losses)) < len(losses) / 2:
+            return True
         lag = losses.min() - seen.losses[seen.best, 0]
         return np.median(losses) - losses.min() <= HOPELESS * lag

@@ -30,6 +30,25 @@ def test_a_narrow_rotated_valley_is_followed_to_its_end():
     assert run(GWOSampler(seed=0), valley, 400).best_value < 1e-6
 
 
+def test_a_cone_is_followed_until_floats_run_out():
+    def cone(trial):
+        return 100 * np.hypot(*(trial.suggest_float(name, -5, 5) - 1.3 for name in "ab"))
+
+    assert run(GWOSampler(seed=0), cone, 400).best_value < 1e-8
+
+
+def test_restarts_take_turns_between_the_best_trial_and_anywhere():
+    def pit(trial):  # An episode on its level floor is over as soon as it can be judged.
+        return max(np.hypot(*(trial.suggest_float(name, 0, 1) - 0.9 for name in "ab")), 0.1)
+
+    study, anchors = run(GWOSampler(seed=0), pit, 400), {}
+    for trial in study.trials[100:]:
+        if note := record.load(trial).notes.get("episode"):
+            anchors.setdefault(note["counts"][2], note["anchor"])
+    assert np.abs(anchors[1] - list(study.best_params.values())).max() < 0.2
+    assert np.abs(anchors[2] - anchors[1]).max() > 0.1
+
+
 def test_a_parameter_with_one_value_does_not_prevent_episodes():
     sampler = PSOSampler(seed=0, surrogate=False)
     study = run(sampler, lambda trial: trial.suggest_int("one", 1, 1) + valley(trial), 102)

@@ -3,30 +3,34 @@ from numpy.testing import assert_allclose
 
 from optuna_swarm.space import Space
 from optuna_swarm.space.curves import checkpoint, checkpoints, filled
-from optuna_swarm.space.visited import Visited
+from optuna_swarm.space.visited import SAME, Visited
 
 GRID = Space(np.zeros(2), np.ones(2), np.ones(2), np.zeros(2, bool), np.zeros(2, bool))  # 2 x 2.
 CELLS = np.array([[0.25, 0.25], [0.25, 0.75], [0.75, 0.25], [0.75, 0.75]])
 FREE = np.ones(2, bool)
 
 
+def boxes(lower, upper):
+    return Visited(lower, upper, np.full(lower.shape[1], SAME))
+
+
 def test_a_box_covers_every_value_of_a_coordinate_that_it_spans():
-    visited = Visited(np.array([[0.25, -np.inf], CELLS[3]]), np.array([[0.25, np.inf], CELLS[3]]))
+    visited = boxes(np.array([[0.25, -np.inf], CELLS[3]]), np.array([[0.25, np.inf], CELLS[3]]))
     assert list(visited.unvisited(CELLS)) == [2]
 
 
 def test_the_last_free_cell_is_found_and_then_none():
-    assert_allclose(Visited(CELLS[:3], CELLS[:3]).find_gap(GRID, CELLS[0], FREE), CELLS[3])
-    assert Visited(CELLS, CELLS).find_gap(GRID, CELLS[0], FREE) is None
+    assert_allclose(boxes(CELLS[:3], CELLS[:3]).find_gap(GRID, CELLS[0], FREE), CELLS[3])
+    assert boxes(CELLS, CELLS).find_gap(GRID, CELLS[0], FREE) is None
 
 
 def test_a_pinned_coordinate_is_not_moved_to_find_a_gap():
-    visited = Visited(CELLS[:2], CELLS[:2])
+    visited = boxes(CELLS[:2], CELLS[:2])
     assert visited.find_gap(GRID, CELLS[0], np.array([False, True])) is None
 
 
 def test_a_gap_on_a_continuous_axis_lies_just_past_the_nearest_side():
-    visited = Visited(np.array([[0.0], [0.4]]), np.array([[0.4], [0.7]]))
+    visited = boxes(np.array([[0.0], [0.4]]), np.array([[0.4], [0.7]]))
     assert_allclose(visited.find_gap(Space.unit(1), np.array([0.1]), FREE[:1]), [0.7001])
 
 
