@@ -2,6 +2,8 @@
 
 import functools
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -96,6 +98,17 @@ def build(architecture: dict[str, Any], weights: Path | dict[str, Any] | None = 
     if missing := sorted(name for name in report["missing_keys"] if "pooler" not in name):
         raise ValueError(f"The backbone's weights are incomplete: {missing[0]} is missing.")
     return model
+
+
+@contextmanager
+def plain_attention(backbone: Any) -> Iterator[None]:
+    """Attend by matrix products, which in bfloat16 on a CPU beat PyTorch's fused kernel."""
+    usual = backbone.config._attn_implementation
+    backbone.set_attn_implementation("eager")
+    try:
+        yield
+    finally:
+        backbone.set_attn_implementation(usual)
 
 
 def _without_code(settings: dict[str, Any]) -> dict[str, Any]:

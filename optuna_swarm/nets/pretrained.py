@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -72,6 +72,7 @@ class Pretrained(Classifier):
         super().__init__()
         self.save_hyperparameters(ignore="folder")
         self.folder, self._fitting = folder, False
+        self._during_fit = ExitStack()
         self.config = replace(_CONFIG, learning_rate=learning_rate, augmentation=augmentation)
         self.resize = Resize(shape, (image_size, image_size))
         self.mean = nn.Buffer(255 * torch.tensor(image_mean).view(-1, 1, 1), persistent=False)
@@ -164,9 +165,13 @@ class Pretrained(Classifier):
 
     def setup(self, stage: str) -> None:
         self._fitting = stage == "fit"
+        on_cpu = self.trainer.strategy.root_device.type == "cpu"
+        if self._fitting and on_cpu and self.trainer.precision == "bf16-mixed":
+            self._during_fit.enter_context(backbones.plain_attention(self.backbone))
 
     def teardown(self, stage: str) -> None:
         self._fitting = False
+        self._during_fit.close()
 
     def _features(self, pixels: Tensor) -> Tensor:
         images = self.resize(pixels.to(self.dtype)).permute(0, 3, 1, 2)

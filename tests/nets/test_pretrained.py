@@ -72,6 +72,20 @@ def test_the_cache_skips_frozen_blocks_and_changes_no_result(pretrained, strokes
     assert (uncached[1], first[1], again[1]) == (26, 25, 0)
 
 
+@pytest.mark.parametrize("bfloat16", [True, False])
+def test_attention_is_plain_only_while_a_cpu_trains_in_bfloat16(
+    pretrained, strokes, monkeypatch, bfloat16
+):
+    monkeypatch.setattr("optuna_swarm.nets.training.has_bfloat16", lambda _: bfloat16)
+    net, few, used = pretrained(), strokes[0].take(slice(16)), []
+    net.head.register_forward_hook(lambda *_: used.append(net.backbone.config._attn_implementation))
+
+    fit(net, few, epochs=1, device="cpu")
+    predict(net, few.pixels, "cpu")
+
+    assert used == ["eager" if bfloat16 else "sdpa", "sdpa"]
+
+
 def test_a_trained_net_is_whole_without_its_folder(pretrained, backbone, strokes, tmp_path):
     net = pretrained(shutil.copytree(backbone, tmp_path / "copy"))
     fit(net, strokes[0], epochs=1)
