@@ -4,11 +4,11 @@ import ioh
 from optuna import Trial
 
 from .samplers import Rows, curves, main, paired, speed, wins
+from .simulations import SIMULATIONS, SOLVED
 from .tasks import Task, bbob
 
 TRIALS = 2000
-SOLVED = 1e-8  # BBOB's final target: any closer counts the same.
-# The design was developed on other functions, in ten dimensions.
+# The design was developed on other instances of all BBOB functions.
 FUNCTIONS = {2: (12, 16), 5: (6, 18, 22), 20: (11, 4), 40: (14,)}
 
 
@@ -18,7 +18,7 @@ def floored(task: Task) -> Task:
 
 def by_dimension() -> dict[str, list[Task]]:
     return {
-        f"{count} floats": [floored(bbob(function, count, 8)) for function in functions]
+        f"BBOB, {count} floats": [floored(bbob(function, count, 8)) for function in functions]
         for count, functions in FUNCTIONS.items()
     }
 
@@ -39,10 +39,20 @@ def on_a_grid(function: int, integers: int) -> Task:
     return floored(Task(f"f{function}-{integers}-integers", objective))
 
 
+def simulations(seeds: int) -> Rows:
+    pairs = paired(SIMULATIONS, "GWO", TRIALS, seeds, "CMA-ES")
+    groups = {task.name: [pair] for task, pair in zip(SIMULATIONS, pairs, strict=True)}
+    return [
+        {"Task": name, "Speed-up": speed(group), "Wins": wins(group)}
+        for name, group in (groups | {"All": pairs}).items()
+    ]
+
+
 def rules(seeds: int) -> Rows:
     rows = []
     for rival in ("GWO", "PSO", "Random steps with surrogate", "GWO alone"):
-        suites = {n: paired(s, rival, TRIALS, seeds, "CMA-ES") for n, s in by_dimension().items()}
+        groups = {"Simulations": SIMULATIONS} | by_dimension()
+        suites = {n: paired(s, rival, TRIALS, seeds, "CMA-ES") for n, s in groups.items()}
         pairs = [pair for suite in suites.values() for pair in suite]
         speeds = {name: speed(suite) for name, suite in suites.items()}
         rows.append({"Sampler": rival, **speeds, "All": speed(pairs), "Wins": wins(pairs)})
@@ -54,7 +64,7 @@ def kinds(seeds: int) -> Rows:
         suite = [on_a_grid(function, integers) for function in (6, 12)]
         return paired(suite, "GWO", TRIALS, seeds, "CMA-ES with margin")
 
-    suite = by_dimension()["5 floats"]
+    suite = by_dimension()["BBOB, 5 floats"]
     found = {
         "10 integers": on_grids(10),
         "5 integers and 5 floats": on_grids(5),
@@ -67,4 +77,4 @@ def kinds(seeds: int) -> Rows:
 
 
 if __name__ == "__main__":
-    main({"rules": rules, "kinds": kinds}, __doc__, seeds=3)
+    main({"simulations": simulations, "rules": rules, "kinds": kinds}, __doc__, seeds=5)
