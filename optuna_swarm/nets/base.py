@@ -35,12 +35,14 @@ class Classifier(LightningModule, ABC):
     Attributes:
         RANGES: The parameters whose range a user may change, through `check_ranges`.
         FIRST_TRIAL: Parameters that are known to work, for a search to start from.
+        SECOND_TRIAL: What to change in those for a larger net, which gains more from long training.
         config: The optimiser's settings, and the augmentation.
         batch_size: The images in a step of `fit`. None means all of them.
     """
 
     RANGES: ClassVar[dict[str, Range]] = {}
     FIRST_TRIAL: ClassVar[dict[str, Any]] = {}
+    SECOND_TRIAL: ClassVar[dict[str, Any]] = {}
     config = TrainingConfig()
     batch_size: int | None = 32
     pixel_mean, pixel_std = 128.0, 64.0  # the scale of augmentation's changes of light

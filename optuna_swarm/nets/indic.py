@@ -31,6 +31,13 @@ class IndicCNN(ConvNet):
         | {"n_stages": 3, "n_dense": 0}
         | numbered(convolutions=[1, 2, 2], maps=[32, 64, 128], kernel=[3] * 3, pooling=["max"] * 3)
     )
+    SECOND_TRIAL: ClassVar = {
+        "n_stages": 4,
+        "convolutions_4": 1,
+        "maps_4": 192,
+        "kernel_4": 3,
+        "pooling_4": "average",
+    }
     RANGES: ClassVar = {
         "n_stages": Range(1, 4, most=4),
         "convolutions": Range(1, 4, most=4),

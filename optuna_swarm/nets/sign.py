@@ -29,6 +29,7 @@ class SignCNN(ConvNet):
         "kernel_size": 5,
         "batch_size": 32,
     }
+    SECOND_TRIAL: ClassVar = {"n_layers": 4, "kernel_size": 3, "image_size": 48}
     RANGES: ClassVar = {
         "n_layers": Range(1, 3, most=10),
         "filters": Range(32, 128, most=1024),
@@ -95,6 +96,7 @@ class LayerwiseSignCNN(SignCNN):
     """
 
     FIRST_TRIAL: ClassVar = SignCNN.FIRST_TRIAL | numbered(filters=[64] * 3, kernel_size=[5] * 3)
+    SECOND_TRIAL: ClassVar = SignCNN.SECOND_TRIAL | numbered(filters=[64] * 4, kernel_size=[3] * 4)
 
     @staticmethod
     def _name(parameter: str, layer: int) -> str:

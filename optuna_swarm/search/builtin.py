@@ -72,7 +72,14 @@ def _pretrained() -> Recipe:
     # An image costs a hundred times what it does in a small CNN, and teaches far more.
     style = ImageStyle(max_side=224, keep_aspect=True)
     return Recipe(
-        Pretrained, style, "pretrained", trials=8, epochs=2, trial_images=400, final_epochs=12
+        Pretrained,
+        style,
+        "pretrained",
+        trials=8,
+        epochs=2,
+        trial_images=400,
+        final_epochs=12,
+        timed_final_epochs=30,
     )
 
 

@@ -18,7 +18,7 @@ class Recipe:
 
     Attributes:
         net: A `Classifier` subclass. Its ``from_trial`` defines the search space, and its
-            ``FIRST_TRIAL`` is tried first.
+            ``FIRST_TRIAL`` and ``SECOND_TRIAL`` are tried first.
         style: The size and tone that the images are given.
         name: Of the study and its folder. By default the net's.
         protocol: How the images are split and scored.
@@ -27,6 +27,7 @@ class Recipe:
         epochs, trial_images: How long a trial trains, and on at most how many images. Without
             ``epochs``, smaller sets get more. Without ``trial_images``, trials train on all.
         final_epochs: How long the winner trains. By default, smaller sets get more.
+        timed_final_epochs: How long it may train instead, if a timeout leaves the time.
         max_operations, max_size: Multiply-adds an image and weights, above which a net is skipped.
         net_options: More keyword arguments for ``net.from_trial``.
         curve_step: What the report calls one step of a training curve.
@@ -51,6 +52,7 @@ class Recipe:
     curve_step: str = "Epoch"
     advice: str | None = None
     paper: "Recipe | None" = None
+    timed_final_epochs: int | None = None
 
     def __post_init__(self) -> None:
         if not (isinstance(self.net, type) and issubclass(self.net, Classifier)):
@@ -78,8 +80,3 @@ class Recipe:
                 raise ValueError(f"The recipe {self.name} has no backbone. Use pretrained.")
             arguments["backbone"] = str(options.backbone)
         return arguments
-
-    def first_trial(self, options: NetOptions) -> dict[str, Any]:
-        """The first trial's parameters, less those whose range the user has changed."""
-        given, changed = self.protocol.first_trial(self.net), options.ranges or {}
-        return {k: v for k, v in given.items() if not {k, k.rstrip("_0123456789")} & {*changed}}

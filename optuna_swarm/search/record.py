@@ -86,15 +86,12 @@ def check_same_search(study: optuna.Study, config: Mapping[str, Any], objective:
             )
 
 
-def begin(study: optuna.Study, record: Mapping[str, Any], first_trial: dict[str, Any]) -> None:
+def begin(study: optuna.Study, record: Mapping[str, Any]) -> None:
     """Record the search that is about to run trials. A study keeps the format that it has."""
     kept = stored_record(study).get("format", FORMAT)
     study.set_user_attr(attrs.SEARCH, {"format": kept, **record})
     with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
         study.set_metric_names(["Validation accuracy"])
-    trials = study.get_trials(deepcopy=False)
-    if first_trial and all(t.state == TrialState.FAIL and not has_outcome(t) for t in trials):
-        study.enqueue_trial(first_trial)
 
 
 def wants_trials(study: optuna.Study, budget: BudgetOptions, total: float) -> bool:

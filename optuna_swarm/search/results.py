@@ -112,7 +112,7 @@ class Result:
         if self.validation_balanced_accuracy is not None:
             validation += f" (balanced: {self.validation_balanced_accuracy:.2%})"
         rows = {
-            "Winner": f"trial {self.trial}, the best of {self.trials}: {self.architecture}",
+            "Winner": f"trial {self.trial}, chosen from {self.trials}: {self.architecture}",
             "Validation accuracy": validation,
         }
         if self.test_accuracy is not None and self.test_interval and self.baseline:

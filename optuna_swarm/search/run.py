@@ -19,7 +19,7 @@ from ..analysis.logs import quiet_optuna
 from ..data import Dataset, folds
 from ..nets import tune_process
 from ..workers import ERROR, Job, has_outcome, run_job
-from . import record
+from . import opening, record
 from .builtin import find_recipe
 from .final import Final
 from .folder import MODEL, Folder
@@ -67,11 +67,8 @@ def run(options: Options, command: str | None = None) -> Result:
             record.check_same_search(study, config, objective)
             folder.claim()
             if searches := record.wants_trials(study, options, job.n_trials):
-                record.begin(
-                    study,
-                    about | config | {"digest": record.digest(config)},
-                    recipe.first_trial(options),
-                )
+                record.begin(study, about | config | {"digest": record.digest(config)})
+                opening.enqueue(study, opening.given_trials(objective, options), job.n_trials)
         draw = DashboardCallback()  # this process alone draws, since two would garble the figures
         if searches:
             display.say(f"Searching on {len(data.train):,} images. To watch: {folder.dashboard}")
@@ -79,7 +76,7 @@ def run(options: Options, command: str | None = None) -> Result:
             _run_trials(job, options, display, partial(draw, study))
         else:
             display.say("The trials are done. To search on, ask for more trials than before.")
-        final = Final(objective, data, _winner(study), options.folds, display)
+        final = Final(objective, data, _winner(study, objective), options.folds, display)
         record.mark_ended(study, options)
         result = _summary(recipe, folder, study, final.winner)
         with folder.locked(display.say):
@@ -158,9 +155,9 @@ def _limited_to(threads: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def _winner(study: optuna.Study) -> FrozenTrial:
+def _winner(study: optuna.Study, objective: Objective) -> FrozenTrial:
     trials = study.get_trials(deepcopy=False)
-    if best := leader(trials):
+    if best := opening.winner(trials, objective.validation.sizes[1]):
         return best
     if errors := [trial.user_attrs[ERROR] for trial in trials if ERROR in trial.user_attrs]:
         raise ValueError(f"No trial finished. The last failed with {errors[-1]}")

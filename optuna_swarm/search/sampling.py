@@ -6,7 +6,8 @@ from typing import Any
 from optuna import pruners, samplers
 
 from ..choices import check_choice
-from ..samplers import SAMPLERS, CurvePruner
+from ..samplers import SAMPLERS
+from .opening import SparingPruner
 from .options import SamplerOptions
 from .recipe import Recipe
 
@@ -16,7 +17,7 @@ STOCK_SAMPLERS: dict[str, Callable[..., samplers.BaseSampler]] = {
     "nsga2": samplers.NSGAIISampler,
 }
 PRUNERS: dict[str, Callable[[], pruners.BasePruner]] = {
-    "curve": CurvePruner,
+    "curve": SparingPruner,
     "halving": lambda: pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=2),
     "median": lambda: pruners.MedianPruner(n_startup_trials=2),
     "hyperband": pruners.HyperbandPruner,

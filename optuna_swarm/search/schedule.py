@@ -24,9 +24,13 @@ SEARCH_SHARE = 0.3
 TIMED_TRIALS = 300  # the default total under a timeout, which is then what usually ends the search
 USUAL_TIMEOUT = 2000 / 3  # at which a recipe's trial_images leave time for a few dozen trials
 TRIAL_EPOCHS = (8, 24)  # the pruner needs three before it can judge
+# A timeout gives the winner a long training, and brief trials would choose the nets that start
+# fastest, which end worst. So trials are then fewer and longer, where their epochs are ours to set.
+TIMED_TRIAL_LENGTH, TIMED_TRIAL_EPOCHS = 5, (8, 60)
 FINAL_WORK = 300_000
 FINAL_EPOCHS = (8, 60)
-TIMED_FINAL_EPOCHS = 100  # under a timeout the winner takes what fits, up to this
+TIMED_FINAL_WORK = 1_000_000  # under a timeout the winner takes what fits, up to this
+TIMED_FINAL_EPOCHS = (100, 1000)
 SOUND_EPOCHS = 15  # a net too slow for these does worse than a smaller one in the same time
 CLOSING = (4, 30)  # seconds kept for saving the model and writing the report
 BASELINE_IMAGES = (100, 2000)  # the test images that nearest neighbour is scored on
@@ -51,8 +55,10 @@ def trial_effort(
     """Small sets get more epochs, and long timeouts more images. A study keeps what it stored."""
     images = recipe.trial_images or n_images
     if budget.timeout and recipe.trial_images:
-        images = _clip(images * budget.timeout / USUAL_TIMEOUT, images / 5, images * 5)
-    epochs = recipe.epochs or _clip(TRIAL_EPOCHS[0] * images / n_images, *TRIAL_EPOCHS)
+        scale = budget.timeout / USUAL_TIMEOUT * (1 if recipe.epochs else TIMED_TRIAL_LENGTH)
+        images = _clip(images * scale, images / 5, images * 5)
+    fewest, most = TIMED_TRIAL_EPOCHS if budget.timeout else TRIAL_EPOCHS
+    epochs = recipe.epochs or _clip(fewest * images / n_images, fewest, most)
     return Effort(
         budget.epochs or stored.get("epochs", epochs),
         budget.trial_images or stored.get("trial_images", images),
@@ -61,11 +67,14 @@ def trial_effort(
 
 def planned_epochs(recipe: Recipe, budget: BudgetOptions, n_images: int, trial_epochs: int) -> int:
     """The winner's epochs, if time allows."""
-    if epochs := budget.final_epochs or recipe.final_epochs:
+    timed = recipe.timed_final_epochs if budget.timeout else None
+    if epochs := budget.final_epochs or timed or recipe.final_epochs:
         return epochs
     if recipe.protocol.fixed_schedule:
         return trial_epochs
-    return TIMED_FINAL_EPOCHS if budget.timeout else _clip(FINAL_WORK / n_images, *FINAL_EPOCHS)
+    if budget.timeout:
+        return _clip(TIMED_FINAL_WORK / n_images, *TIMED_FINAL_EPOCHS)
+    return _clip(FINAL_WORK / n_images, *FINAL_EPOCHS)
 
 
 @dataclass(frozen=True)

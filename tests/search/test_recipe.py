@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from optuna_swarm.nets import SignCNN
-from optuna_swarm.search import RECIPES, HeldOut, Options, Recipe, compare, load, search
+from optuna_swarm.search import RECIPES, HeldOut, Recipe, compare, load, search
 from optuna_swarm.search.builtin import find_recipe
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -119,13 +119,6 @@ def test_a_net_that_could_not_be_saved_is_refused_at_once(write, own, glyphs):
     write(CODE.replace("self.save_hyperparameters()", "pass"))
     with pytest.raises(ValueError, match=r"call self\.save_hyperparameters"):
         search(data=glyphs(30), **own)
-
-
-def test_the_first_trial_respects_the_users_ranges():
-    options = Options("", "", ranges={"filters": (4, 8), "n_layers": (1, 1)})
-    first = RECIPES["sign-cnn-layerwise"].first_trial(options)
-    assert "kernel_size_1" in first
-    assert not first.keys() & {"n_layers", "filters_1"}
 
 
 def test_a_comparison_resumes_a_built_in_recipe_but_not_ones_own(glyphs, quick, trainings):

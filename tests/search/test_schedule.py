@@ -66,7 +66,22 @@ def test_small_sets_get_more_epochs(images, trial, final):
     assert planned_epochs(SIGN, BudgetOptions(), images, trial) == final
 
 
+@pytest.mark.parametrize(
+    ("recipe", "images", "trial", "final"),
+    [
+        ("sign-cnn", 500, (60, 5625), 1000),
+        ("sign-cnn", 1500, (30, 5625), 667),  # 150 images a second of timeout, and a million
+        ("sign-cnn", 78_000, (8, 5625), 100),
+        ("pretrained", 1500, (2, 180), 30),
+    ],
+)
+def test_a_timeout_buys_long_trainings_on_small_sets_too(recipe, images, trial, final):
+    budget = BudgetOptions(timeout=300)
+    assert trial_effort(RECIPES[recipe], budget, images, {}) == trial
+    assert planned_epochs(RECIPES[recipe], budget, images, trial[0]) == final
+
+
 def test_a_resumed_study_keeps_its_effort_under_another_timeout():
     budget = BudgetOptions(timeout=1800)
-    assert trial_effort(SIGN, budget, 50_000, {}) == (8, 6750)
+    assert trial_effort(SIGN, budget, 50_000, {}) == (8, 12_500)
     assert trial_effort(SIGN, budget, 50_000, {"epochs": 4, "trial_images": 5000}) == (4, 5000)
