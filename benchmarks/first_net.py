@@ -27,6 +27,7 @@ SETS = {  # none is saturated
 }
 # A token trial, and then a schedule so long that only the timeout ends it.
 FIRST_NET = {"trials": 1, "epochs": 1, "trial_images": 100, "final_epochs": 10**6}
+WINNERS = {0: "first", 1: "second"}  # by their trials' numbers
 
 
 def errors(results: list[dict[str, Any]]) -> float:
@@ -50,7 +51,7 @@ def row(name: str, minutes: float, seeds: int, out: Path) -> dict[str, Any]:
         "Errors: search": round(errors(searched), 1),
         "Change": errors(searched) / max(errors(first), 0.5) - 1,
         "Trials": round(fmean(result["trials"] for result in searched)),
-        "Won by the first net": f"{sum(result['trial'] == 0 for result in searched)} of {seeds}",
+        "Winners": ", ".join(WINNERS.get(result["trial"], "swarm's") for result in searched),
     }
 
 

@@ -105,7 +105,7 @@ def main(
     only: Annotated[list[str] | None, typer.Option(help=", ".join(TASKS))] = None,
     scale: Annotated[float, typer.Option(help="The share of each time limit to use.")] = 1.0,
     splits: int = 5,
-    workers: int = 2,
+    workers: int = 1,
     rehearse: bool = False,
     cpu_time: Annotated[bool, typer.Option(help="One core, timed by its CPU time.")] = False,
     out: Path = Path("runs/heldout"),
