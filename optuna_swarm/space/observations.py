@@ -9,7 +9,7 @@ import numpy as np
 
 from .conditions import LONG_RUN, Conditions
 from .cube import Array, Space
-from .visited import SAME, Visited
+from .visited import BEYOND, SAME, Visited
 
 
 @dataclass(frozen=True)
@@ -96,9 +96,8 @@ class Observations:
             spanned = np.isnan(points) & (passed_over | inactive)
             lower[rows] = np.where(spanned, -np.inf, lower[rows])
             upper[rows] = np.where(spanned, np.inf, upper[rows])
-        # A long study converges far closer than SAME, where the range of a float allows it.
-        tolerance = np.where(self.space.step > 0, SAME, np.minimum(self.space.rounding, SAME))
-        return Visited(lower, upper, tolerance)
+        floats = np.minimum(self.space.rounding, BEYOND / 10)  # Long studies get closer than SAME.
+        return Visited(lower, upper, np.where(self.space.step > 0, SAME, floats))
 
     @cached_property
     def best(self) -> int:

@@ -37,6 +37,15 @@ def test_a_cone_is_followed_until_floats_run_out():
     assert run(GWOSampler(seed=0), cone, 400).best_value < 1e-8
 
 
+@pytest.mark.parametrize("low", [1e7, 1e9])
+def test_a_range_with_few_floats_in_it_is_not_repeated(low):
+    def bowl(trial):
+        return sum((trial.suggest_float(name, low, low + 1) - low - 0.3) ** 2 for name in "ab")
+
+    study = run(GWOSampler(seed=0), bowl, 300)
+    assert len({tuple(trial.params.values()) for trial in study.trials}) == 300
+
+
 def test_restarts_take_turns_between_the_best_trial_and_anywhere():
     def pit(trial):  # An episode on its level floor is over as soon as it can be judged.
         return max(np.hypot(*(trial.suggest_float(name, 0, 1) - 0.9 for name in "ab")), 0.1)
