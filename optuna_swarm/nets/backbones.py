@@ -78,11 +78,7 @@ def build(architecture: dict[str, Any], weights: Path | dict[str, Any] | None = 
             config, trust_remote_code=False, dtype=torch.float32
         )
     folder, state = (weights, None) if isinstance(weights, Path) else (None, weights)
-    logging = transformers.logging
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()  # it would list the unused classifier in every trial
-    logging.disable_progress_bar()
-    try:
+    with _quiet():
         model, report = transformers.MODEL_MAPPING[type(config)].from_pretrained(
             folder,
             state_dict=state,
@@ -91,24 +87,32 @@ def build(architecture: dict[str, Any], weights: Path | dict[str, Any] | None = 
             use_safetensors=True,
             output_loading_info=True,
         )
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()
     if missing := sorted(name for name in report["missing_keys"] if "pooler" not in name):
         raise ValueError(f"The backbone's weights are incomplete: {missing[0]} is missing.")
     return model
 
 
+def set_attention(backbone: Any, kind: str) -> str:
+    """Choose how ``backbone`` computes attention, if it lets us. Return the kind that it had."""
+    before = backbone.config._attn_implementation
+    with _quiet():
+        backbone.set_attn_implementation(kind)
+    return before
+
+
 @contextmanager
-def plain_attention(backbone: Any) -> Iterator[None]:
-    """Attend by matrix products, which in bfloat16 on a CPU beat PyTorch's fused kernel."""
-    usual = backbone.config._attn_implementation
-    backbone.set_attn_implementation("eager")
+def _quiet() -> Iterator[None]:
+    """Every trial would repeat the same remarks, such as on the unused classifier."""
+    logging = _transformers().logging
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
     try:
         yield
     finally:
-        backbone.set_attn_implementation(usual)
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
 
 
 def _without_code(settings: dict[str, Any]) -> dict[str, Any]:

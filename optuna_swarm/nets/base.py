@@ -35,7 +35,7 @@ class Classifier(LightningModule, ABC):
     Attributes:
         RANGES: The parameters whose range a user may change, through `check_ranges`.
         FIRST_TRIAL: Parameters that are known to work, for a search to start from.
-        SECOND_TRIAL: What to change in those for a larger net, which gains more from long training.
+        SECOND_TRIAL: What to change in those for a deeper net, which gains more from long training.
         config: The optimiser's settings, and the augmentation.
         batch_size: The images in a step of `fit`. None means all of them.
     """

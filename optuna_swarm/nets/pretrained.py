@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -72,7 +72,7 @@ class Pretrained(Classifier):
         super().__init__()
         self.save_hyperparameters(ignore="folder")
         self.folder, self._fitting = folder, False
-        self._during_fit = ExitStack()
+        self._usual_attention: str | None = None
         self.config = replace(_CONFIG, learning_rate=learning_rate, augmentation=augmentation)
         self.resize = Resize(shape, (image_size, image_size))
         self.mean = nn.Buffer(255 * torch.tensor(image_mean).view(-1, 1, 1), persistent=False)
@@ -167,11 +167,14 @@ class Pretrained(Classifier):
         self._fitting = stage == "fit"
         on_cpu = self.trainer.strategy.root_device.type == "cpu"
         if self._fitting and on_cpu and self.trainer.precision == "bf16-mixed":
-            self._during_fit.enter_context(backbones.plain_attention(self.backbone))
+            # There plain matrix products are faster than PyTorch's fused attention.
+            before = backbones.set_attention(self.backbone, "eager")
+            self._usual_attention = self._usual_attention or before
 
     def teardown(self, stage: str) -> None:
         self._fitting = False
-        self._during_fit.close()
+        if self._usual_attention:
+            backbones.set_attention(self.backbone, self._usual_attention)
 
     def _features(self, pixels: Tensor) -> Tensor:
         images = self.resize(pixels.to(self.dtype)).permute(0, 3, 1, 2)
