@@ -11,6 +11,7 @@ SECONDS = "seconds"  # training time
 ARCHITECTURE = "architecture"  # one readable line
 CURVES = "curves"  # {name: [one value a step]}
 AIC = "aic"
+GIVEN = "given"  # of an enqueued net: "first", "second", or "in part" if the sampler completes it
 
 # On a study.
 SEARCH = "search"  # {"format", "recipe", "protocol", "sampler", "command", "curve_step", ...}

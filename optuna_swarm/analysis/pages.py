@@ -18,7 +18,7 @@ from .compare.result import Comparison
 from .plots.style import thin
 from .text import digits_for, listing, percent, readable, readable_column
 from .trials import TrialTable, broken_constraints, on_front, value_names
-from .winner import describe_accuracy, read_answers, search_record, search_result
+from .winner import NEAR_TIE, describe_accuracy, read_answers, search_record, search_result
 
 _MAX_FRONT = 20  # rows, besides each objective's best
 _MAX_FRONT_FIGURES = 6  # Every pair of four objectives.
@@ -108,6 +108,8 @@ def _best(study: Study, table: TrialTable, result: dict[str, Any]) -> tuple[str,
     best = next((trial for trial in ranked if trial.number == result.get("trial")), ranked[0])
     network = best.user_attrs.get(attrs.ARCHITECTURE) if table.is_search else None
     note = f"Trial {best.number}: {network}." if network else f"Trial {best.number}."
+    if best.value != ranked[0].value and attrs.GIVEN in best.user_attrs:
+        note += f" {NEAR_TIE}"
     tables = [_configuration("Best configuration", best, note)]
     # A search has chosen its winner already, and tested it.
     if not result and (advice := recommend(study)).trial.value != best.value:

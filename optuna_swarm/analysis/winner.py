@@ -28,6 +28,7 @@ from .files import write_whole
 from .text import percent, spreadsheet_text
 
 FORMAT = 1
+NEAR_TIE = "It is known to train well, and is within a standard error of the best score."
 _ANSWERS, _CONFUSION = "answers.json", "confusion.csv"
 _MATRIX_CLASSES = 100  # With more, nearly every cell would be 0: the pairs are listed instead.
 

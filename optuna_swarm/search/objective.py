@@ -166,7 +166,7 @@ def _find_twin(
 
 
 def _recall(trial: optuna.Trial, twin: FrozenTrial) -> float:
-    own = {*trial.user_attrs, attrs.SECONDS}
+    own = {*trial.user_attrs, attrs.SECONDS, attrs.GIVEN}
     _note(trial, {k: v for k, v in twin.user_attrs.items() if k not in own})
     trial.set_user_attr("same_as", twin.number)
     for step, value in twin.intermediate_values.items():

@@ -1,4 +1,4 @@
-"""The nets that a search is given to start from: one that is known to work, and a larger one."""
+"""The nets that a search is given to start from: one that is known to work, and a deeper one."""
 
 import math
 import warnings
@@ -8,35 +8,38 @@ from typing import Any
 import optuna
 from optuna.trial import FixedTrial, FrozenTrial, TrialState
 
+from ..analysis.attrs import GIVEN
 from ..samplers import CurvePruner
 from ..workers import has_outcome
 from .objective import Objective
 from .options import NetOptions
 from .schedule import leader
 
-GIVEN = "given"  # user attr of these trials: "first" or "second"
-
 
 def given_trials(objective: Objective, options: NetOptions) -> dict[str, dict[str, Any]]:
-    """Return their parameters. The first leaves out those whose range the user has changed."""
+    """Return their parameters. Where a changed range excludes the first, the rest of it is kept."""
     net, changed = objective.recipe.net, {*(options.ranges or ())}
-    whole = objective.recipe.protocol.first_trial(net)
-    first = {k: v for k, v in whole.items() if not {k, k.rstrip("_0123456789")} & changed}
-    given = {"first": first} if first else {}
-    second = {**whole, **net.SECOND_TRIAL}
-    if whole and second != whole and _lies_in_space(objective, second):
-        given["second"] = second
-    return given
+    if not (first := dict(objective.recipe.protocol.first_trial(net))):
+        return {}
+    if not _lies_in_space(objective, first):
+        rest = {k: v for k, v in first.items() if not {k, k.rstrip("_0123456789")} & changed}
+        return {"in part": rest} if rest else {}
+    second = first | net.SECOND_TRIAL
+    if "image_size" in net.SECOND_TRIAL:
+        second["image_size"] = min(second["image_size"], max(objective.validation.images.shape[:2]))
+    if net.SECOND_TRIAL and _lies_in_space(objective, second):
+        return {"first": first, "second": second}
+    return {"first": first}
 
 
-def enqueue(study: optuna.Study, given: dict[str, dict[str, Any]], total: int) -> None:
+def enqueue(study: optuna.Study, given: dict[str, dict[str, Any]], total: float) -> None:
     """Queue those that the study lacks or lost to an interruption, unless it began without any."""
     trials = study.get_trials(deepcopy=False)
     kept = (trial for trial in trials if has_outcome(trial) or trial.state != TrialState.FAIL)
     places = {trial.user_attrs.get(GIVEN) for trial in kept}
     if places != {None}:
-        for place, params in list(given.items())[:total]:
-            if place not in places:
+        for number, (place, params) in enumerate(given.items()):
+            if number < total and place not in places:
                 study.enqueue_trial(params, user_attrs={GIVEN: place})
 
 
@@ -44,7 +47,7 @@ def winner(trials: Sequence[FrozenTrial], n_scored: int) -> FrozenTrial | None:
     """Return the leader, unless a given net is within a standard error of it.
 
     The best of many trials is partly the luckiest, and the given nets are known to train well.
-    The larger comes first, as it gains more from the winner's longer training.
+    The deeper comes first, as it gains more from the winner's longer training.
     """
     if (best := leader(trials)) is None:
         return None
@@ -58,7 +61,7 @@ def winner(trials: Sequence[FrozenTrial], n_scored: int) -> FrozenTrial | None:
 
 
 class SparingPruner(CurvePruner):
-    """Lets the given nets finish: the larger one starts slowly, and would seldom get its chance."""
+    """Lets the given nets finish: the deeper one starts slowly, and would seldom get its chance."""
 
     def prune(self, study: optuna.Study, trial: FrozenTrial) -> bool:
         return GIVEN not in trial.user_attrs and super().prune(study, trial)

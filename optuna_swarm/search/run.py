@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from ..analysis import attrs
 from ..analysis.dashboard import DashboardCallback
 from ..analysis.logs import quiet_optuna
+from ..analysis.winner import NEAR_TIE
 from ..data import Dataset, folds
 from ..nets import tune_process
 from ..workers import ERROR, Job, has_outcome, run_job
@@ -77,6 +78,8 @@ def run(options: Options, command: str | None = None) -> Result:
         else:
             display.say("The trials are done. To search on, ask for more trials than before.")
         final = Final(objective, data, _winner(study, objective), options.folds, display)
+        if final.winner != leader(study.get_trials(deepcopy=False)):
+            display.say(f"Trial {final.winner.number} wins. {NEAR_TIE}")
         record.mark_ended(study, options)
         result = _summary(recipe, folder, study, final.winner)
         with folder.locked(display.say):

@@ -55,7 +55,8 @@ def trial_effort(
     """Small sets get more epochs, and long timeouts more images. A study keeps what it stored."""
     images = recipe.trial_images or n_images
     if budget.timeout and recipe.trial_images:
-        scale = budget.timeout / USUAL_TIMEOUT * (1 if recipe.epochs else TIMED_TRIAL_LENGTH)
+        length = 1 if budget.epochs or recipe.epochs else TIMED_TRIAL_LENGTH
+        scale = budget.timeout / USUAL_TIMEOUT * length
         images = _clip(images * scale, images / 5, images * 5)
     fewest, most = TIMED_TRIAL_EPOCHS if budget.timeout else TRIAL_EPOCHS
     epochs = recipe.epochs or _clip(fewest * images / n_images, fewest, most)
@@ -126,6 +127,11 @@ class Schedule:
         share = self.start + SEARCH_SHARE * (self.end - self.start)
         if (best := leader(trials)) is None:
             return share
+        # A given net may win without leading.
+        given = (
+            t for t in trials if attrs.GIVEN in t.user_attrs and t.state == TrialState.COMPLETE
+        )
+        best = max([best, *given], key=lambda trial: self.seconds_for(1, trial))
         last_moment = self.end - self.closing - self.seconds_for(self.test_images, best)
         epoch = self.seconds_for(self.epoch_work, best)
         # With room to spare, so that a slow moment does not hurry the winner.

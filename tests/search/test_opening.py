@@ -28,17 +28,19 @@ def trial(value, place=None, **more):
         ("sign-cnn", 64, {}, ["first", "second"]),
         ("sign-cnn-layerwise", 28, {}, ["first", "second"]),
         ("indic-cnn", 32, {}, ["first", "second"]),
+        ("sign-cnn", 40, {}, ["first", "second"]),
+        ("sign-cnn", 64, {"ranges": {"n_layers": (1, 2)}}, ["in part"]),
         ("sign-cnn", 64, {"ranges": {"n_layers": (1, 3)}}, ["first"]),  # the second has four
         ("sign-cnn", 64, {"protocol": "paper"}, []),
     ],
 )
-def test_the_larger_net_is_given_where_the_space_holds_it(recipe, side, options, places):
+def test_the_deeper_net_is_given_where_the_space_holds_it(recipe, side, options, places):
     assert list(given(recipe, side, **options)) == places
 
 
 def test_the_first_trial_respects_the_users_ranges():
     ranges = {"filters": (4, 8), "n_layers": (1, 1)}
-    first = given("sign-cnn-layerwise", 12, ranges=ranges)["first"]
+    first = given("sign-cnn-layerwise", 12, ranges=ranges)["in part"]
     assert "kernel_size_1" in first
     assert not first.keys() & {"n_layers", "filters_1"}
 
@@ -82,10 +84,12 @@ def test_a_given_net_is_not_pruned_for_a_slow_start(notes, pruned):
     assert slow.should_prune() == pruned
 
 
-def test_a_search_trains_the_larger_net_after_a_near_tie(glyphs, tmp_path, no_figures, monkeypatch):
+def test_a_search_trains_the_deeper_net_after_a_near_tie(glyphs, tmp_path, monkeypatch, capsys):
     def score(self, trial, *_):
         return dict.fromkeys(["accuracy", "balanced_accuracy"], [0.9, 0.89][trial.number])
 
     monkeypatch.setattr("optuna_swarm.search.validation.FixedPairs.score", score)
     result = search("indic-cnn", glyphs(60), trials=2, final_epochs=1, out=tmp_path)
     assert (result.trial, result.params["n_stages"], result.validation_accuracy) == (1, 4, 0.89)
+    assert "within a standard error" in capsys.readouterr().err
+    assert "within a standard error" in (tmp_path / "report.html").read_text("utf-8")

@@ -32,6 +32,11 @@ def test_the_search_gets_what_the_final_training_leaves(seconds, end_of_search):
     assert schedule.search_ends([trial(9, 0.8), trial(seconds)]) == pytest.approx(end_of_search)
 
 
+def test_time_is_kept_for_a_slow_given_net_that_may_win_a_near_tie():
+    trials = [trial(10, 0.89, given="second"), trial(1)]
+    assert TIMED.search_ends(trials) == pytest.approx(1000 - 4 - 1 - 1.5 * 20 * 10)
+
+
 @pytest.mark.parametrize(
     ("sound_epochs", "cap"),
     [
@@ -79,6 +84,10 @@ def test_a_timeout_buys_long_trainings_on_small_sets_too(recipe, images, trial, 
     budget = BudgetOptions(timeout=300)
     assert trial_effort(RECIPES[recipe], budget, images, {}) == trial
     assert planned_epochs(RECIPES[recipe], budget, images, trial[0]) == final
+
+
+def test_trials_of_given_epochs_are_not_lengthened_by_more_images():
+    assert trial_effort(SIGN, BudgetOptions(timeout=300, epochs=30), 50_000, {}) == (30, 1125)
 
 
 def test_a_resumed_study_keeps_its_effort_under_another_timeout():
