@@ -17,6 +17,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from ..data import Images
 from .augmentation import augment
 from .config import TrainingConfig
+from .muon import MuonAdamW
 from .ranges import Range, Ranges
 
 Batch = tuple[Tensor, Tensor]  # (N, H, W, C) pixels from 0 to 255, and (N,) labels
@@ -35,7 +36,7 @@ class Classifier(LightningModule, ABC):
     Attributes:
         RANGES: The parameters whose range a user may change, through `check_ranges`.
         FIRST_TRIAL: Parameters that are known to work, for a search to start from.
-        SECOND_TRIAL: What to change in those for a deeper net, which gains more from long training.
+        SECOND_TRIAL: What to change in those for a costlier net, which ends better if given time.
         config: The optimiser's settings, and the augmentation.
         batch_size: The images in a step of `fit`. None means all of them.
     """
@@ -172,9 +173,10 @@ class Classifier(LightningModule, ABC):
         return self.config.groups(self.parameters())
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        # Lightning refuses to clip the gradients of a fused optimiser under mixed precision.
-        fused = not self.trainer.gradient_clip_val
-        optimizer = torch.optim.AdamW(self.parameter_groups(), betas=self.config.betas, fused=fused)
+        # Lightning leaves a fused optimiser's gradients scaled, so it refuses to clip them.
+        fused = not self.trainer.gradient_clip_val and self.trainer.precision != "16-mixed"
+        kind = MuonAdamW if self.config.muon else torch.optim.AdamW
+        optimizer = kind(self.parameter_groups(), betas=self.config.betas, fused=fused)
         steps = self.trainer.estimated_stepping_batches
         if not 0 < steps < math.inf:
             return optimizer

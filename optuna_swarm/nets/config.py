@@ -10,12 +10,13 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class TrainingConfig:
-    """The settings of `Classifier`'s training, which uses AdamW.
+    """The settings of `Classifier`'s training, which uses AdamW unless ``muon`` is set.
 
     Attributes:
         learning_rate: The peak rate.
         relative_rate: If set, each layer's weights take this multiple of their initial standard
             deviation as their rate, and ``learning_rate`` is left to biases and scales.
+        muon: Train the convolutions with Muon, at twice the rate, unless they read the pixels.
         one_cycle: Raise the rate for a fifth of the training, and then lower it to zero.
         augmentation: The strength of the random warps and changes of light. 1 is moderate.
         balanced: Learn to answer as if all classes were equally common.
@@ -29,16 +30,22 @@ class TrainingConfig:
     label_smoothing: float = 0.0
     augmentation: float = 0.0
     balanced: bool = True
+    muon: bool = False
 
     def groups(self, parameters: Iterable[Tensor]) -> list[dict[str, Any]]:
         """Return AdamW's parameter groups, each with its peak learning rate."""
         trained = [parameter for parameter in parameters if parameter.requires_grad]
         vectors = [parameter for parameter in trained if parameter.ndim < 2]
-        return [{"params": vectors, "lr": self.learning_rate, "weight_decay": 0.0}] + [
-            {"params": [weight], "lr": self._peak(weight), "weight_decay": self.weight_decay}
-            for weight in trained
-            if weight.ndim >= 2
+        return [
+            {"params": vectors, "lr": self.learning_rate, "weight_decay": 0.0},
+            *(self._group(weight) for weight in trained if weight.ndim >= 2),
         ]
+
+    def _group(self, weight: Tensor) -> dict[str, Any]:
+        group = {"params": [weight], "lr": self._peak(weight), "weight_decay": self.weight_decay}
+        if self.muon and weight.ndim == 4 and weight.shape[1] > 3:
+            return group | {"lr": 2 * self._peak(weight), "muon": True}
+        return group
 
     def _peak(self, weight: Tensor) -> float:
         if self.relative_rate is None:

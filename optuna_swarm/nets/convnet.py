@@ -49,6 +49,7 @@ class ConvNet(Classifier):
         "weight_decay": HELDOUT.weight_decay,
         "augmentation": HELDOUT.augmentation,
         "image_size": 32,
+        "head": "flatten",
     }
 
     def __init__(
@@ -118,6 +119,12 @@ class ConvNet(Classifier):
             size = trial.suggest_int("image_size", min(low, side), min(high, side), log=True)
         return {"protocol": protocol, "image_size": size, "tuning": tuning}
 
+    @staticmethod
+    def suggest_head(trial: BaseTrial) -> list[Layer]:
+        """Dense layers read every pixel of the last maps, or only each map's mean."""
+        head = trial.suggest_categorical("head", ("flatten", "average"))
+        return [Layer("global")] if head == "average" else []
+
     def describe(self) -> str:
         resized = ["{}x{} pixels".format(*self.input_shape)] * (self.input_shape != self.shape)
         return " > ".join([*resized, *map(str, self.architecture)])
@@ -177,6 +184,7 @@ def _tuned(learning_rate: float, weight_decay: float, augmentation: float) -> Tr
         learning_rate=HELDOUT.learning_rate * learning_rate / ConvNet.FIRST_TRIAL["learning_rate"],
         weight_decay=weight_decay,
         augmentation=augmentation,
+        muon=True,
     )
 
 

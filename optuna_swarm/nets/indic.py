@@ -37,6 +37,8 @@ class IndicCNN(ConvNet):
         "maps_4": 192,
         "kernel_4": 3,
         "pooling_4": "average",
+        "head": "average",
+        "augmentation": 1.5,
     }
     RANGES: ClassVar = {
         "n_stages": Range(1, 4, most=4),
@@ -66,7 +68,10 @@ class IndicCNN(ConvNet):
         options = cls.suggest_training(trial, images, protocol, ranges, tuned)
         shape = Shape(*images.shape).shrunk_to(options.get("image_size"))
         if protocol != "paper":
-            hidden = _suggest_stages(trial, shape, cls.check_ranges(ranges))
+            bounds = cls.check_ranges(ranges)
+            hidden = _suggest_stages(trial, shape, bounds)
+            hidden += cls.suggest_head(trial) if tuned else []
+            hidden += _suggest_dense(trial, bounds)
             return cls.for_images(hidden, images, batch_size=64, **options)
         if unused := sorted(set(ranges or ()) - set(PAYLOAD_RANGES)):
             raise ValueError(
@@ -94,9 +99,14 @@ def _suggest_stages(trial: BaseTrial, shape: Shape, bounds: Ranges) -> list[Laye
             pooling = trial.suggest_categorical(f"pooling_{stage}", ("max", "average"))
             hidden.append(Layer("max" if pooling == "max" else "average"))
             shape = shape.after(hidden[-1])
-    for number in range(1, trial.suggest_int("n_dense", *bounds["n_dense"]) + 1):
-        hidden.append(Layer("dense", suggest("units", number, log=True)))
     return hidden
+
+
+def _suggest_dense(trial: BaseTrial, bounds: Ranges) -> list[Layer]:
+    return [
+        Layer("dense", trial.suggest_int(f"units_{number}", *bounds["units"], log=True))
+        for number in range(1, trial.suggest_int("n_dense", *bounds["n_dense"]) + 1)
+    ]
 
 
 def _suggest_slots(trial: BaseTrial) -> list[tuple[str, int]]:

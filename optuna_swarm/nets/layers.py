@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 
 class Layer(NamedTuple):
-    """A convolution (stride 1, same padding), a 2x2 pooling or a dense layer."""
+    """A convolution (stride 1, same padding), a 2x2 pooling, each map's mean or a dense layer."""
 
-    kind: Literal["conv", "max", "average", "dense"]
+    kind: Literal["conv", "max", "average", "global", "dense"]
     width: int = 0
     """Maps or units."""
     kernel: int = 0
@@ -57,6 +57,8 @@ class Shape(NamedTuple):
             return self._replace(channels=layer.width)
         if layer.kind == "dense":
             return Shape(1, 1, layer.width)
+        if layer.kind == "global":
+            return Shape(1, 1, self.channels)
         return Shape(self.height // 2, self.width // 2, self.channels)
 
 
@@ -124,6 +126,8 @@ def plain_layers(layers: Sequence[Layer], shape: Shape, style: LayerStyle) -> nn
             modules += [FlattenPixels()] if previous != "dense" else []
             modules += [nn.Dropout(style.dropout)] if style.dropout else []
             modules += [nn.Linear(given.values, layer.width), nn.ReLU()]
+        elif layer.kind == "global":
+            modules.append(nn.AdaptiveAvgPool2d(1))
         else:
             passed = 1 + style.batch_norm if style.pool_first and previous == "conv" else 0
             pool = nn.MaxPool2d(2) if layer.kind == "max" else nn.AvgPool2d(2)

@@ -29,7 +29,14 @@ class SignCNN(ConvNet):
         "kernel_size": 5,
         "batch_size": 32,
     }
-    SECOND_TRIAL: ClassVar = {"n_layers": 4, "kernel_size": 3, "image_size": 48}
+    SECOND_TRIAL: ClassVar = {
+        "convolutions": 2,
+        "n_layers": 4,
+        "filters": 48,
+        "kernel_size": 3,
+        "image_size": 48,
+        "head": "average",
+    }
     RANGES: ClassVar = {
         "n_layers": Range(1, 3, most=10),
         "filters": Range(32, 128, most=1024),
@@ -72,6 +79,7 @@ class SignCNN(ConvNet):
             if shape.can_pool:
                 hidden.append(Layer("max"))
                 shape = shape.after(hidden[-1])
+        hidden += cls.suggest_head(trial) if "tuning" in options else []
         batch_size = trial.suggest_int("batch_size", *bounds["batch_size"])
         return cls.for_images(hidden, images, batch_size=batch_size, **options)
 
@@ -96,7 +104,7 @@ class LayerwiseSignCNN(SignCNN):
     """
 
     FIRST_TRIAL: ClassVar = SignCNN.FIRST_TRIAL | numbered(filters=[64] * 3, kernel_size=[5] * 3)
-    SECOND_TRIAL: ClassVar = SignCNN.SECOND_TRIAL | numbered(filters=[64] * 4, kernel_size=[3] * 4)
+    SECOND_TRIAL: ClassVar = SignCNN.SECOND_TRIAL | numbered(filters=[48] * 4, kernel_size=[3] * 4)
 
     @staticmethod
     def _name(parameter: str, layer: int) -> str:

@@ -26,7 +26,7 @@ USUAL_TIMEOUT = 2000 / 3  # at which a recipe's trial_images leave time for a fe
 TRIAL_EPOCHS = (8, 24)  # the pruner needs three before it can judge
 # A timeout gives the winner a long training, and brief trials would choose the nets that start
 # fastest, which end worst. So trials are then fewer and longer, where their epochs are ours to set.
-TIMED_TRIAL_LENGTH, TIMED_TRIAL_EPOCHS = 5, (8, 60)
+TIMED_TRIAL_LENGTH, TIMED_TRIAL_EPOCHS = 2, (8, 60)
 FINAL_WORK = 300_000
 FINAL_EPOCHS = (8, 60)
 TIMED_FINAL_WORK = 1_000_000  # under a timeout the winner takes what fits, up to this

@@ -45,6 +45,12 @@ def cnn(images):
     return SignCNN.for_images([("conv", 8, 3), ("max",)], images, batch_size=12)
 
 
+def tuned_cnn(images):
+    torch.manual_seed(0)
+    params = SignCNN.FIRST_TRIAL | {"filters": 32, "kernel_size": 3}
+    return SignCNN.from_trial(optuna.trial.FixedTrial(params), images, tuned=True)
+
+
 def modular(images):
     granules = [{"persons": len(images.classes), "hidden": [24], "rule": "scg", "goal": 1e-5}]
     return ModularNet(images.shape, granules)
@@ -100,7 +106,7 @@ def test_the_modular_net_gives_a_rare_class_even_odds_too():
 
 
 @pytest.mark.parametrize("precision", ["32-true", "bf16-mixed", "bf16-true", "64-true"])
-@pytest.mark.parametrize("make", [cnn, modular])
+@pytest.mark.parametrize("make", [cnn, tuned_cnn, modular])
 def test_a_users_trainer_fits_and_predicts_in_any_precision(strokes, make, precision):
     train, validation = strokes
     runner = trainer(max_epochs=2, precision=precision)

@@ -92,10 +92,11 @@ def test_dropout_drops_its_share_at_every_position_and_keeps_the_mean(dtype):
 
 
 @pytest.mark.parametrize("style", [HELDOUT_STYLE, SignCNN.PAPER_STYLE, IndicCNN.PAPER_STYLE])
-def test_a_whole_net_has_the_plain_scores_gradients_and_batch_statistics(style):
+@pytest.mark.parametrize("last", [[("max",), ("conv", 6, 5)], [("conv", 6, 5), ("global",)]])
+def test_a_whole_net_has_the_plain_scores_gradients_and_batch_statistics(style, last):
     torch.manual_seed(0)
     convolutions = [("conv", 24, 4), ("conv", 24, 9), ("max",), ("conv", 8, 3), ("average",)]
-    layers = [*convolutions, ("max",), ("conv", 6, 5), ("dense", 7), ("dense", 3)]
+    layers = [*convolutions, *last, ("dense", 7), ("dense", 3)]
     plain = plain_layers([Layer(*layer) for layer in layers], Shape(11, 9, 3), style).double()
     for layer in plain:
         layer.train(not isinstance(layer, torch.nn.Dropout))

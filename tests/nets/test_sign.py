@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import optuna
@@ -96,12 +97,12 @@ def test_an_unknown_protocol_is_named(strokes):
         SignCNN.from_trial(FixedTrial(PARAMS), strokes[0], protocol="Paper")
 
 
-def test_the_first_tuned_trial_is_the_untuned_net(strokes):
+def test_the_first_tuned_trial_is_the_untuned_net_under_muon(strokes):
     trial = FixedTrial(SignCNN.FIRST_TRIAL)
 
     tuned, plain = (SignCNN.plan(trial, strokes[0], tuned=tuned) for tuned in (True, False))
 
-    assert (tuned.describe(), tuned.config) == (plain.describe(), plain.config)
+    assert (tuned.describe(), tuned.config) == (plain.describe(), replace(plain.config, muon=True))
 
 
 def test_a_tuned_trial_sets_the_training_the_depth_and_the_image_size():
@@ -109,10 +110,11 @@ def test_a_tuned_trial_sets_the_training_the_depth_and_the_image_size():
     params = {"n_layers": 3, "filters": 32, "kernel_size": 3, "batch_size": 16, "convolutions": 2}
     params |= {"learning_rate": 0.5, "weight_decay": 0.02, "augmentation": 2, "image_size": 24}
 
-    net = SignCNN.from_trial(FixedTrial(params), images, tuned=True)
+    net = SignCNN.from_trial(FixedTrial(params | {"head": "average"}), images, tuned=True)
 
     assert net.describe().startswith("24x18 pixels > conv 32@3x3 > max-pool > conv 32@3x3 > conv")
-    assert net.operations == 9 * 32 * (24 * 18 + 2 * 32 * (12 * 9 + 6 * 4)) + 3 * 2 * 32 * 2
+    assert net.describe().endswith("max-pool > global-pool > dense 2")
+    assert net.operations == 9 * 32 * (24 * 18 + 2 * 32 * (12 * 9 + 6 * 4)) + 32 * 2
     config = net.config
     assert (config.relative_rate, config.weight_decay, config.augmentation) == (0.5, 0.02, 2)
     assert fit(net, images, images, epochs=1).accuracy == 0.5

@@ -74,9 +74,9 @@ def test_small_sets_get_more_epochs(images, trial, final):
 @pytest.mark.parametrize(
     ("recipe", "images", "trial", "final"),
     [
-        ("sign-cnn", 500, (60, 5625), 1000),
-        ("sign-cnn", 1500, (30, 5625), 667),  # 150 images a second of timeout, and a million
-        ("sign-cnn", 78_000, (8, 5625), 100),
+        ("sign-cnn", 500, (36, 2250), 1000),
+        ("sign-cnn", 1500, (12, 2250), 667),  # 60 images a second of timeout, and a million
+        ("sign-cnn", 78_000, (8, 2250), 100),
         ("pretrained", 1500, (2, 180), 30),
     ],
 )

@@ -45,6 +45,8 @@ def _apply(layer: nn.Module, x: Tensor) -> Tensor:
             return convolve(x, layer.weight)
         case nn.MaxPool2d() | nn.AvgPool2d():
             return pool(x, largest=isinstance(layer, nn.MaxPool2d))
+        case nn.AdaptiveAvgPool2d():
+            return x.mean((0, 1), keepdim=True)
         case nn.BatchNorm2d():
             return layer(x.reshape(-1, x.shape[3], 1, 1)).view(x.shape)
         case FlattenPixels():
