@@ -31,10 +31,11 @@ class Pretrained(Classifier):
     Args:
         architecture: The backbone's ``config.json``.
         shape: The images' (H, W, C).
-        image_size: The side of the square that the backbone sees.
+        image_size: The side of the square that the backbone trains on.
         frozen_share: The share of the backbone's blocks that keep their weights.
         learning_rate, head_learning_rate: The peak rates of the other blocks, and of the output.
         image_mean, image_std: The backbone's normalisation, for pixels from 0 to 1.
+        scoring_size: The side at which it answers, if not ``image_size``.
         folder: Where the pretrained weights are. It is no hyperparameter: a trained net's
             state dict is whole, and loads without it.
     """
@@ -53,6 +54,7 @@ class Pretrained(Classifier):
         "image_size": 168,
         "augmentation": 2.0,
     }
+    SECOND_TRIAL: ClassVar = {"image_size": 196}
     batch_size = 16
 
     def __init__(
@@ -67,6 +69,7 @@ class Pretrained(Classifier):
         augmentation: float,
         image_mean: Sequence[float],
         image_std: Sequence[float],
+        scoring_size: int | None = None,
         folder: Path | None = None,
     ) -> None:
         super().__init__()
@@ -75,6 +78,7 @@ class Pretrained(Classifier):
         self._usual_attention: str | None = None
         self.config = replace(_CONFIG, learning_rate=learning_rate, augmentation=augmentation)
         self.resize = Resize(shape, (image_size, image_size))
+        self.resize_to_score = Resize(shape, [scoring_size or image_size] * 2)
         self.mean = nn.Buffer(255 * torch.tensor(image_mean).view(-1, 1, 1), persistent=False)
         self.std = nn.Buffer(255 * torch.tensor(image_std).view(-1, 1, 1), persistent=False)
         self.backbone = backbones.build(architecture, None if self.mean.is_meta else folder).eval()
@@ -84,6 +88,8 @@ class Pretrained(Classifier):
                 f"{type(self.backbone).__name__} takes no images. Choose an image model."
             )
         self._options = {name: True for name in ["interpolate_pos_encoding"] if name in accepted}
+        if architecture["model_type"] == "swin":  # It fails on maps smaller than its windows.
+            self._options["always_partition"] = True
         self.n_frozen = round(frozen_share * len(self.blocks))
         self._freeze()
         with torch.no_grad():
@@ -114,7 +120,10 @@ class Pretrained(Classifier):
             if name != "image_size"
         }
         size = trial.suggest_int("image_size", *bounds["image_size"], step=_SIZE_STEP)
-        params["image_size"] = min(size, max(*images.shape[:2], bounds["image_size"][0]))
+        largest = max(*images.shape[:2], bounds["image_size"][0])
+        # Detail beyond that of training helps an answer, and costs little (Touvron et al., 2019).
+        params["image_size"] = min(size, largest)
+        params["scoring_size"] = min(size + _SIZE_STEP, largest)
         params |= backbones.read_normalisation(folder)
         architecture = backbones.read_architecture(folder)
         return cls(architecture, list(images.shape), len(images.classes), **params, folder=folder)
@@ -159,9 +168,7 @@ class Pretrained(Classifier):
         return self.config.groups(self.backbone.parameters()) + head.groups(self.head.parameters())
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
-        # One large step can undo the pretraining. Under float16 the gradients are still scaled.
-        if self.trainer.precision != "16-mixed":
-            nn.utils.clip_grad_norm_(self.parameters(), 1.0)
+        nn.utils.clip_grad_norm_(self.parameters(), 1.0)  # One large step can undo the pretraining.
 
     def setup(self, stage: str) -> None:
         self._fitting = stage == "fit"
@@ -177,7 +184,8 @@ class Pretrained(Classifier):
             backbones.set_attention(self.backbone, self._usual_attention)
 
     def _features(self, pixels: Tensor) -> Tensor:
-        images = self.resize(pixels.to(self.dtype)).permute(0, 3, 1, 2)
+        resize = self.resize if self.training else self.resize_to_score
+        images = resize(pixels.to(self.dtype)).permute(0, 3, 1, 2)
         images = (images - self.mean) / self.std  # also makes three channels of one
         with self._cache(images):
             hidden = self.backbone(images, **self._options).last_hidden_state

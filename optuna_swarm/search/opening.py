@@ -1,4 +1,4 @@
-"""The nets that a search is given to start from: one that is known to work, and a deeper one."""
+"""The nets that a search is given to start from: one that is known to work, and a costlier one."""
 
 import math
 import warnings
@@ -47,7 +47,7 @@ def winner(trials: Sequence[FrozenTrial], n_scored: int) -> FrozenTrial | None:
     """Return the leader, unless a given net is within a standard error of it.
 
     The best of many trials is partly the luckiest, and the given nets are known to train well.
-    The deeper comes first, as it gains more from the winner's longer training.
+    The second is preferred, as it gains more from the winner's longer training.
     """
     if (best := leader(trials)) is None:
         return None
@@ -61,7 +61,7 @@ def winner(trials: Sequence[FrozenTrial], n_scored: int) -> FrozenTrial | None:
 
 
 class SparingPruner(CurvePruner):
-    """Lets the given nets finish: the deeper one starts slowly, and would seldom get its chance."""
+    """Lets the given nets finish: the second starts slowly, and would seldom get its chance."""
 
     def prune(self, study: optuna.Study, trial: FrozenTrial) -> bool:
         return GIVEN not in trial.user_attrs and super().prune(study, trial)

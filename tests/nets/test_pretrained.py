@@ -10,14 +10,14 @@ import transformers
 from optuna.trial import FixedTrial
 from safetensors.torch import load_file, save_file
 
-from optuna_swarm.data import digits, split
+from optuna_swarm.data import Images, digits, split
 from optuna_swarm.nets import Pretrained, fit, frozen, predict
 
 TINY = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 2, "num_attention_heads": 1}
 OTHERS = {
     "ResNetForImageClassification": {"embedding_size": 4, "hidden_sizes": [4, 8], "depths": [1, 1]},
     "ViTForImageClassification": TINY | {"image_size": 32, "patch_size": 8},
-    "SwinModel": {"embed_dim": 8, "depths": [1, 1], "num_heads": [1, 1], "window_size": 2},
+    "SwinModel": {"embed_dim": 8, "depths": [1, 1], "num_heads": [1, 1], "window_size": 7},
     "CLIPModel": {"text_config": TINY, "vision_config": TINY | {"image_size": 32, "patch_size": 8}},
 }
 
@@ -135,6 +135,18 @@ def test_pixels_are_normalised_as_the_backbone_asks(pretrained, backbone, tmp_pa
     predict(net, np.full((1, 12, 12, 1), 255, np.uint8), "cpu")
 
     np.testing.assert_allclose(seen[0].mean((0, 2, 3)), [1, 2, 0], atol=1e-5)
+
+
+@pytest.mark.parametrize(("side", "answers_at"), [(12, 28), (40, 40), (64, 56)])
+def test_answers_use_more_of_an_images_detail_than_training_does(pretrained, side, answers_at):
+    images = Images.from_arrays(np.zeros((2, side, side), np.uint8), [0, 1])
+    net, sides = pretrained(images=images), []
+    net.backbone.register_forward_pre_hook(lambda _, inputs: sides.append(inputs[0].shape[-1]))
+
+    fit(net, images, images, epochs=1)
+    predict(net, images.pixels)
+
+    assert sides == [28, answers_at, answers_at]
 
 
 def test_a_backbones_own_code_is_never_run(pretrained, backbone, tmp_path):
