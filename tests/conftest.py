@@ -74,3 +74,16 @@ def dask_cluster(tmp_path):
     for process in cluster.processes:
         process.kill()
         process.wait()
+
+
+@pytest.fixture(scope="session")
+def backbone(tmp_path_factory):
+    """A folder that holds a tiny DINOv2 with random weights."""
+    import torch
+    from transformers import Dinov2Config, Dinov2Model
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 4, "num_attention_heads": 2, "mlp_ratio": 2}
+    folder = tmp_path_factory.mktemp("backbone")
+    Dinov2Model(Dinov2Config(**sizes, image_size=56, initializer_range=0.1)).save_pretrained(folder)
+    return folder

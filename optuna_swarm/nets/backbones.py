@@ -69,6 +69,14 @@ def read_normalisation(folder: Path) -> dict[str, list[float]]:
     return {name: given.get(name) or default for name, default in _IMAGENET.items()}
 
 
+def smallest_side(architecture: dict[str, Any]) -> int:
+    """Return the least image size that works. Swin's last maps must fill one of its windows."""
+    if architecture["model_type"] != "swin":
+        return 1
+    stride = architecture["patch_size"] * 2 ** (len(architecture["depths"]) - 1)
+    return stride * architecture["window_size"]
+
+
 def build(architecture: dict[str, Any], weights: Path | dict[str, Any] | None = None) -> nn.Module:
     """Build a backbone with the ``weights`` of a folder or a state dict, or with random ones."""
     transformers = _transformers()

@@ -88,8 +88,6 @@ class Pretrained(Classifier):
                 f"{type(self.backbone).__name__} takes no images. Choose an image model."
             )
         self._options = {name: True for name in ["interpolate_pos_encoding"] if name in accepted}
-        if architecture["model_type"] == "swin":  # It fails on maps smaller than its windows.
-            self._options["always_partition"] = True
         self.n_frozen = round(frozen_share * len(self.blocks))
         self._freeze()
         with torch.no_grad():
@@ -120,12 +118,12 @@ class Pretrained(Classifier):
             if name != "image_size"
         }
         size = trial.suggest_int("image_size", *bounds["image_size"], step=_SIZE_STEP)
+        architecture = backbones.read_architecture(folder)
         largest = max(*images.shape[:2], bounds["image_size"][0])
         # Detail beyond that of training helps an answer, and costs little (Touvron et al., 2019).
-        params["image_size"] = min(size, largest)
-        params["scoring_size"] = min(size + _SIZE_STEP, largest)
+        for name, side in {"image_size": size, "scoring_size": size + _SIZE_STEP}.items():
+            params[name] = max(min(side, largest), backbones.smallest_side(architecture))
         params |= backbones.read_normalisation(folder)
-        architecture = backbones.read_architecture(folder)
         return cls(architecture, list(images.shape), len(images.classes), **params, folder=folder)
 
     @property
@@ -177,6 +175,9 @@ class Pretrained(Classifier):
             # There plain matrix products are faster than PyTorch's fused attention.
             before = backbones.set_attention(self.backbone, "eager")
             self._usual_attention = self._usual_attention or before
+
+    def on_train_start(self) -> None:
+        self.train()  # Lightning leaves a loaded net in evaluation mode, and so at `scoring_size`.
 
     def teardown(self, stage: str) -> None:
         self._fitting = False

@@ -21,13 +21,13 @@ def given_trials(objective: Objective, options: NetOptions) -> dict[str, dict[st
     net, changed = objective.recipe.net, {*(options.ranges or ())}
     if not (first := dict(objective.recipe.protocol.first_trial(net))):
         return {}
-    if not _lies_in_space(objective, first):
+    if (first_net := _planned(objective, first)) is None:
         rest = {k: v for k, v in first.items() if not {k, k.rstrip("_0123456789")} & changed}
         return {"in part": rest} if rest else {}
     second = first | net.SECOND_TRIAL
-    if "image_size" in net.SECOND_TRIAL:
+    if "image_size" in net.SECOND_TRIAL and _planned(objective, second) is None:
         second["image_size"] = min(second["image_size"], max(objective.validation.images.shape[:2]))
-    if net.SECOND_TRIAL and _lies_in_space(objective, second):
+    if _planned(objective, second) not in (None, first_net):
         return {"first": first, "second": second}
     return {"first": first}
 
@@ -67,12 +67,13 @@ class SparingPruner(CurvePruner):
         return GIVEN not in trial.user_attrs and super().prune(study, trial)
 
 
-def _lies_in_space(objective: Objective, params: dict[str, Any]) -> bool:
+def _planned(objective: Objective, params: dict[str, Any]) -> dict[str, Any] | None:
+    """Return the arguments of the net that ``params`` build, if they lie in the search space."""
     trial = FixedTrial(params)
     try:
         with warnings.catch_warnings(action="ignore"):
-            objective.plan(trial)
+            plan = objective.plan(trial)
         optuna.create_trial(params=trial.params, distributions=trial.distributions, value=0)
     except ValueError:
-        return False
-    return True
+        return None
+    return dict(plan.hparams)

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import torch
 from optuna.trial import FixedTrial
 
 from optuna_swarm.data import Images
@@ -20,18 +19,6 @@ def strokes():
             image[:, at : at + 2] = 255
     images = Images.from_arrays(pixels, labels)
     return images.take(slice(180)), images.take(slice(180, None))
-
-
-@pytest.fixture(scope="session")
-def backbone(tmp_path_factory):
-    """A folder that holds a tiny DINOv2 with random weights."""
-    from transformers import Dinov2Config, Dinov2Model
-
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 16, "num_hidden_layers": 4, "num_attention_heads": 2, "mlp_ratio": 2}
-    folder = tmp_path_factory.mktemp("backbone")
-    Dinov2Model(Dinov2Config(**sizes, image_size=56, initializer_range=0.1)).save_pretrained(folder)
-    return folder
 
 
 @pytest.fixture

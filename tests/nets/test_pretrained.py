@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from lightning.pytorch import Trainer
 from optuna.trial import FixedTrial
 from safetensors.torch import load_file, save_file
 
 from optuna_swarm.data import Images, digits, split
-from optuna_swarm.nets import Pretrained, fit, frozen, predict
+from optuna_swarm.nets import ImageDataModule, Pretrained, fit, frozen, predict
 
 TINY = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 2, "num_attention_heads": 1}
 OTHERS = {
@@ -147,6 +148,17 @@ def test_answers_use_more_of_an_images_detail_than_training_does(pretrained, sid
     predict(net, images.pixels)
 
     assert sides == [28, answers_at, answers_at]
+
+
+@pytest.mark.filterwarnings("ignore:::lightning")
+def test_a_net_in_evaluation_mode_trains_on_under_a_users_trainer(pretrained):
+    images = Images.from_arrays(np.eye(40, dtype=np.uint8)[None].repeat(3, 0), [0, 0, 1])
+    net = pretrained(images=images).eval()
+    trainer = Trainer(accelerator="cpu", max_epochs=2, barebones=True)
+
+    trainer.fit(net, ImageDataModule(images, images))
+
+    assert net.head.weight.any()
 
 
 def test_a_backbones_own_code_is_never_run(pretrained, backbone, tmp_path):

@@ -38,6 +38,11 @@ def test_the_deeper_net_is_given_where_the_space_holds_it(recipe, side, options,
     assert list(given(recipe, side, **options)) == places
 
 
+@pytest.mark.parametrize(("side", "places"), [(168, ["first"]), (180, ["first", "second"])])
+def test_a_second_net_is_given_only_if_the_images_make_it_differ(backbone, side, places):
+    assert list(given("pretrained", side, backbone=str(backbone))) == places
+
+
 def test_the_first_trial_respects_the_users_ranges():
     ranges = {"filters": (4, 8), "n_layers": (1, 1)}
     first = given("sign-cnn-layerwise", 12, ranges=ranges)["in part"]
