@@ -19,7 +19,7 @@ from optuna_swarm.nets import tune_process
 from .heldout import cpu_clock, timed_search
 from .rows import markdown, remembered
 
-SETS = {  # none is saturated
+SETS = {
     "asl": ("ASL letters", "sign-cnn", "asl_letters"),
     "banglalekha": ("BanglaLekha, 48 classes", "indic-cnn", "banglalekha_subset"),
     "devanagari": ("CMATERdb Devanagari", "indic-cnn", "cmaterdb_devanagari_numerals"),
