@@ -31,8 +31,8 @@ FORMS = {
     "cost and CurvePruner": (partial(GWOSampler, cost="duration"), CurvePruner()),
 }
 
-Spend = Callable[[float], None]
-Recorded = Callable[[Trial], tuple[np.ndarray, float]]
+type Spend = Callable[[float], None]
+type Recorded = Callable[[Trial], tuple[np.ndarray, float]]
 
 
 @dataclass(frozen=True)

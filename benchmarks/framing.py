@@ -24,7 +24,7 @@ from .rows import markdown, real_data, remembered
 
 RUNS = Path("runs/framing")
 
-Change = Callable[[np.ndarray, np.random.Generator], np.ndarray]
+type Change = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
 
 def on_paper(image, rng):

@@ -41,7 +41,7 @@ DEFAULTS = {
     },
 }
 
-Start = Callable[[Task, int], dict[str, Any]]  # A task and a seed give the arguments of `run`.
+type Start = Callable[[Task, int], dict[str, Any]]  # A task and a seed give the arguments of `run`.
 
 
 def run(task: Task, n_trials: int, seed: int, enqueue: tuple = (), **arguments: Any) -> Study:

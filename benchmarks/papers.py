@@ -22,7 +22,7 @@ from optuna_swarm.nets import tune_process
 from .heldout import timed_search, with_interval
 from .rows import markdown, remembered
 
-Rows = Iterator[dict[str, Any]]
+type Rows = Iterator[dict[str, Any]]
 
 SIGN = {"sign-cnn": ("PSO-CNN-I", "99.53%"), "sign-cnn-layerwise": ("PSO-CNN-II", "99.48%")}
 MODULAR = {  # the published mean by sampler and training share

@@ -23,9 +23,9 @@ from .rivals import RIVALS
 from .rows import markdown, remembered
 from .tasks import Task
 
-Rows = list[dict[str, Any]]
-Suites = dict[str, list[Task]]
-Pairs = list[tuple[np.ndarray, np.ndarray]]
+type Rows = list[dict[str, Any]]
+type Suites = dict[str, list[Task]]
+type Pairs = list[tuple[np.ndarray, np.ndarray]]
 
 
 def curves(task: Task, rival: str, n_trials: int, seeds: int, pending: int = 1) -> np.ndarray:

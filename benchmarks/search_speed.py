@@ -38,7 +38,7 @@ from optuna_swarm.search import Options, Recipe, search
 from .rows import markdown, real_data, remembered
 from .stock import stock_fit
 
-Curve = list[tuple[float, float]]  # (CPU seconds so far, accuracy) after each trial
+type Curve = list[tuple[float, float]]  # (CPU seconds so far, accuracy) after each trial
 EPOCHS = 4
 RECIPE = Recipe(SignCNN, sampler="pso")  # the paper's four parameters, which the stock code has too
 # Nets of nearly one cost, so that both sides of the workers row do equal work.

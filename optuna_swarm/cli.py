@@ -292,7 +292,7 @@ def _explain(error: Exception) -> NoReturn:
     raise error
 
 
-def _search(options: "Options", command: str | None = None) -> None:
+def _search(options: Options, command: str | None = None) -> None:
     from .search.folder import REPORT
     from .search.run import run
 

@@ -93,7 +93,7 @@ def read_answers(study: Study) -> dict[str, Any]:
         for folder in _artifact_dirs(study):
             try:
                 answers = json.loads((folder / artifact).read_bytes())
-            except (OSError, ValueError):
+            except OSError, ValueError:
                 continue
             return answers if answers["format"] <= FORMAT else {}
     return {}

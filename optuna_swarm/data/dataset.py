@@ -32,7 +32,7 @@ class Dataset:
     n_test_copies: int = 0
     # Set where `read` was given no style, so that a recipe can still choose one. It is no
     # argument, so `dataclasses.replace` drops it and a user's changes are never undone.
-    _reread: Callable[[ImageStyle | Preprocessing], "Dataset"] | None = field(
+    _reread: Callable[[ImageStyle | Preprocessing], Dataset] | None = field(
         default=None, init=False, repr=False, compare=False
     )
 

@@ -10,7 +10,7 @@ from .images import Images
 from .labels import Indices, Mask
 from .pixels import Pixels
 
-Vectors = NDArray[np.float32]
+type Vectors = NDArray[np.float32]
 
 THRESHOLDS = (0.98, 0.99, 0.995, 0.999, 0.99999)
 """Correlations above which two images count as copies, tried in turn."""
@@ -38,7 +38,7 @@ def families(images: Images, with_siblings: bool) -> Indices:
     family, taken = np.empty(len(images), np.int64), 0
     for members, numbers in zip(classes, found, strict=True):
         family[members] = taken + numbers
-        taken += numbers.max() + 1
+        taken += int(numbers.max()) + 1
     return family
 
 

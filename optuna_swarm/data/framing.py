@@ -57,7 +57,7 @@ def trim_margins(image: Pixels, aspect: float) -> Pixels:
     """Cut plain margins off an image (H, W, C), no further from ``aspect`` (H / W) than it was."""
     for _ in range(2):  # a border may lie around a plain backdrop
         grey = image.mean(2, dtype=np.float32)
-        tolerance = _PLAIN * grey.std()
+        tolerance = float(_PLAIN * grey.std())
         (top, bottom), (left, right) = _content(grey, tolerance), _content(grey.T, tolerance)
         if (bottom - top, right - left) == grey.shape:
             break

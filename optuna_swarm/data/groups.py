@@ -15,7 +15,7 @@ from .formats.files import on_disk
 from .formats.sheets import open_sheet
 from .labels import Text, as_labels, label_text, listed
 
-Groups = str | os.PathLike[str] | Mapping[Any, Any] | ArrayLike
+type Groups = str | os.PathLike[str] | Mapping[Any, Any] | ArrayLike
 
 _GROUP_HEADERS = {"group", "signer", "writer", "person", "subject"}
 

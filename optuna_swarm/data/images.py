@@ -49,7 +49,7 @@ class Images:
         return cls(stack, indices, classes, row_names(count), members)
 
     @classmethod
-    def concatenate(cls, parts: Sequence["Images"]) -> Self:
+    def concatenate(cls, parts: Sequence[Images]) -> Self:
         """Join sets of the same shape and classes. Groups are kept if every set has them."""
         if len({(part.shape, part.classes) for part in parts}) != 1:
             raise DataError(f"Cannot join {listed(parts)}: their shapes or classes differ.")
@@ -80,7 +80,7 @@ class Images:
         groups = None if self.groups is None else self.groups[at]
         return type(self)(self.pixels[at], self.labels[at], self.classes, self.names[at], groups)
 
-    def found_in(self, other: "Images") -> Mask:
+    def found_in(self, other: Images) -> Mask:
         """Mark the images whose pixels equal those of any image in ``other``."""
         known = set(map(_digest, other.pixels))
         return np.array([_digest(image) in known for image in self.pixels], bool)

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from .errors import DataError
 
-Text = NDArray[np.str_]
-Indices = NDArray[np.int64]
-Mask = NDArray[np.bool_]
+type Text = NDArray[np.str_]
+type Indices = NDArray[np.int64]
+type Mask = NDArray[np.bool_]
 
 _GAPS = {"nan", "NaN", "NA", "n/a", "N/A", "#N/A", "NULL"}
 

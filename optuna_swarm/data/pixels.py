@@ -10,10 +10,10 @@ from PIL import Image
 
 from .errors import DataError
 
-Pixels = NDArray[np.uint8]
-Raw = NDArray[Any]
+type Pixels = NDArray[np.uint8]
+type Raw = NDArray[Any]
 """An image (H, W, C), or a stack of them, in the type and on the scale that it came in."""
-RawImages = Raw | Sequence[Raw]
+type RawImages = Raw | Sequence[Raw]
 """A stack (N, H, W, C), or N images of any sizes, perhaps decoded on demand."""
 
 MAX_VALUE = 65535

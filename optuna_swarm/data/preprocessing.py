@@ -87,7 +87,7 @@ class Preprocessing:
             white = white_level([images[at].max() for at in among.tolist()])
         looks = [_describe(to_pixels(images[at][None], white)[0]) for at in sample]
         heights, widths, tinted, light_edge = np.array(looks).T
-        size = np.median([heights, widths], axis=1)
+        size = np.array([np.median(heights), np.median(widths)])
         if style.keep_aspect:
             size[:] = np.median(np.maximum(heights, widths))
         height, width = np.rint(size * min(1, style.max_side / size.max())).clip(1)

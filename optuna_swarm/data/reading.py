@@ -24,7 +24,7 @@ from .pixels import Pixels, square_shape
 from .preprocessing import ImageStyle, Preprocessing
 from .splits import check_classes, holdout_mask
 
-Source = str | os.PathLike[str] | Dataset | Images | tuple[Any, Any]
+type Source = str | os.PathLike[str] | Dataset | Images | tuple[Any, Any]
 """A path, the name of a public set, a ``Dataset``, ``Images``, or ``(pixels, labels)``."""
 
 _logger = logging.getLogger(__name__)

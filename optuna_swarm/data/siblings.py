@@ -17,7 +17,7 @@ from scipy.spatial import KDTree
 from .labels import Indices, Text
 from .pixels import Pixels
 
-Floats = NDArray[np.float32]
+type Floats = NDArray[np.float32]
 
 # Separate shots of one face can reach 0.98, and siblings that were also blurred fall to 0.96.
 # So the lower bar is for sets in which most images have a sibling.

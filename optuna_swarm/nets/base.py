@@ -20,7 +20,7 @@ from .config import TrainingConfig
 from .muon import MuonAdamW
 from .ranges import Range, Ranges
 
-Batch = tuple[Tensor, Tensor]  # (N, H, W, C) pixels from 0 to 255, and (N,) labels
+type Batch = tuple[Tensor, Tensor]  # (N, H, W, C) pixels from 0 to 255, and (N,) labels
 PROTOCOLS = ("heldout", "paper")
 
 

@@ -71,8 +71,8 @@ def export_onnx(
     graph = program.model.graph
     if graph.inputs[0].shape is None or graph.inputs[0].shape.is_static():
         raise ValueError(
-            f"PyTorch {torch.__version__} exported this net for batches of two images only. "
-            "Use PyTorch 2.9 or later, and keep len(pixels) out of the net's forward."
+            "PyTorch exported this net for batches of two images only. "
+            "Keep len(pixels) out of the net's forward."
         )
     for node in graph:
         node.metadata_props.clear()  # stack traces, with this machine's paths

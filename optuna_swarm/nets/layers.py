@@ -46,13 +46,13 @@ class Shape(NamedTuple):
     def can_pool(self) -> bool:
         return min(self.height, self.width) >= 2
 
-    def shrunk_to(self, side: int | None) -> "Shape":
+    def shrunk_to(self, side: int | None) -> Shape:
         """Return this shape with its longer side at most ``side``, if that is given."""
         scale = min(1, side / max(self.height, self.width)) if side else 1
         height, width = (max(1, round(scale * length)) for length in self[:2])
         return Shape(height, width, self.channels)
 
-    def after(self, layer: Layer) -> "Shape":
+    def after(self, layer: Layer) -> Shape:
         if layer.kind == "conv":
             return self._replace(channels=layer.width)
         if layer.kind == "dense":

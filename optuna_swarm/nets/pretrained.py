@@ -1,6 +1,5 @@
 """A pretrained image backbone, fine-tuned under a new linear output."""
 
-import inspect
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -14,6 +13,7 @@ from torch.nn import functional
 
 from ..choices import check_choice
 from ..data import Images
+from ..signatures import signature
 from . import backbones, frozen
 from .base import Classifier
 from .config import TrainingConfig
@@ -82,7 +82,7 @@ class Pretrained(Classifier):
         self.mean = nn.Buffer(255 * torch.tensor(image_mean).view(-1, 1, 1), persistent=False)
         self.std = nn.Buffer(255 * torch.tensor(image_std).view(-1, 1, 1), persistent=False)
         self.backbone = backbones.build(architecture, None if self.mean.is_meta else folder).eval()
-        accepted = inspect.signature(self.backbone.forward).parameters
+        accepted = signature(self.backbone.forward).parameters
         if next(iter(accepted)) != "pixel_values":
             raise ValueError(
                 f"{type(self.backbone).__name__} takes no images. Choose an image model."

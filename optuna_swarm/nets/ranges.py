@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-Ranges = Mapping[str, tuple[Any, Any]]
+type Ranges = Mapping[str, tuple[Any, Any]]
 """The (low, high) of each parameter, by name."""
 
 

@@ -12,7 +12,7 @@ def cpu_has_bfloat16() -> bool:
         return (
             torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
         )
-    except (AttributeError, RuntimeError):
+    except AttributeError, RuntimeError:
         return False
 
 

@@ -1,7 +1,5 @@
 """Check what users pass to a sampler, and say how to put it right."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Optuna's sampler protocol, on top of a strategy."""
 
-from __future__ import annotations
-
 import threading
 import zlib
 from collections.abc import Callable, Mapping, Sequence
@@ -218,7 +216,7 @@ class SwarmSampler(BaseSampler):
         self._forget()
 
 
-class _Offer(Distributions):
+class _Offer(dict[str, BaseDistribution]):
     """A search space that remembers its names, since `PartialFixedSampler` deletes some."""
 
     def __init__(self, distributions: Distributions) -> None:

@@ -1,7 +1,5 @@
 """Run small matrix products on one thread, where BLAS would spend longer waking the others."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Iterator

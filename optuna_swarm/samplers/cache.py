@@ -1,7 +1,5 @@
 """A study's trials as observations. This is only a cache: rebuilt from storage, it is the same."""
 
-from __future__ import annotations
-
 import numpy as np
 from optuna import Study
 from optuna.distributions import BaseDistribution, FloatDistribution
@@ -12,7 +10,7 @@ from . import encoding, optuna_private, record
 from .outcomes import Outcomes
 from .parameters import Parameters
 
-Distributions = dict[str, BaseDistribution]
+type Distributions = dict[str, BaseDistribution]
 
 LATEST, BEST, USES = 500, 100, 20  # The trials that a long study keeps in view.
 

@@ -3,8 +3,6 @@
 A *value* is a float: a category's index, or a number less its distribution's `origin`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

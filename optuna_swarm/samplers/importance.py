@@ -1,7 +1,5 @@
 """What each parameter does to the objective, as the surrogate sees it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -23,7 +21,7 @@ CAPACITY = 300
 # Nearly linear: a logarithm would stress whichever parameter the last trials happened to polish.
 WARP = partial(Warp, offsets=np.array([30.0]), typical=0.9)
 
-Target = Callable[[FrozenTrial], float]
+type Target = Callable[[FrozenTrial], float]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """What the user knew beforehand: values that they trust, and trials that they enqueued."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress

@@ -4,8 +4,6 @@ Samplers cannot work without `Study._storage` and the two ids, which Optuna's ow
 the same way. Any other private name only saves time, and may be missing.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -45,7 +43,7 @@ def write_attrs(
     """Write a running trial's attrs."""
     try:
         _write_in_one_transaction(study, trial, system, user)
-    except (AttributeError, ImportError, TypeError):  # No database, or its internals have changed.
+    except AttributeError, ImportError, TypeError:  # No database, or its internals have changed.
         for key, value in system.items():
             study._storage.set_trial_system_attr(trial._trial_id, key, value)
         for key, value in user.items():
@@ -67,7 +65,7 @@ def write_study_text(study: Study, prefix: str, text: str) -> None:
         from optuna.storages._rdb.models import StudySystemAttributeModel as Attr
 
         session = _backend(study).scoped_session()
-    except (ImportError, AttributeError):
+    except ImportError, AttributeError:
         blanks = {key: "" for key, old in study_system_attrs(study).items() if old}
         for key, piece in (blanks | {f"{prefix}0": text}).items():
             if key.startswith(prefix):

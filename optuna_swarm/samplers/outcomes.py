@@ -1,7 +1,5 @@
 """What each trial measured, as losses to minimise."""
 
-from __future__ import annotations
-
 import math
 from numbers import Real
 from typing import Any

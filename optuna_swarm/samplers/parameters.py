@@ -1,7 +1,5 @@
 """Which parameters a study has, and the point of each trial."""
 
-from __future__ import annotations
-
 import heapq
 from contextlib import suppress
 from typing import Any

@@ -1,7 +1,5 @@
 """A pruner that learns from the study's own curves."""
 
-from __future__ import annotations
-
 import threading
 from datetime import datetime
 from typing import Any

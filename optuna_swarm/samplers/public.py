@@ -1,7 +1,5 @@
 """The samplers. `SwarmSampler` documents their arguments."""
 
-from __future__ import annotations
-
 from math import pi
 
 from ..swarm.rules.firefly import Firefly

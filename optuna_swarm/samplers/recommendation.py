@@ -1,7 +1,5 @@
 """The trial that is really best, where noise flatters the one with the best value."""
 
-from __future__ import annotations
-
 import copy
 from dataclasses import dataclass
 from functools import partial

@@ -13,8 +13,6 @@ Format 1 has no ``population_size``, ``relative`` or ``notes``. A record only st
 proposals, so one that is foreign, newer or damaged is read as absent.
 """
 
-from __future__ import annotations
-
 from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
@@ -108,7 +106,7 @@ def load(trial: FrozenTrial) -> Record | None:
             for kind, note in stored.get("notes", {}).items()
         }
         relative, sizes = set(stored.get("relative", ())), [len(field) for field in fields]
-    except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
+    except AttributeError, KeyError, OverflowError, TypeError, ValueError:
         return None
     if not len(names) == len(plan) == len(fields):
         return None

@@ -1,7 +1,5 @@
 """Any study, whatever sampled it, as observations and their surrogate."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self

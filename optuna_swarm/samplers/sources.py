@@ -1,7 +1,5 @@
 """An earlier study, seen from a new one whose parameters and ranges may differ."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

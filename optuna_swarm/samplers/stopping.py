@@ -1,7 +1,5 @@
 """A callback that ends a study when going on is pointless."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A table of floats that grows by rows and by named columns."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 from typing import Any
 

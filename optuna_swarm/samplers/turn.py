@@ -1,7 +1,5 @@
 """One trial's turn: from the cached study to a request, and from the proposal to parameters."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any

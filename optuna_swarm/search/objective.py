@@ -1,7 +1,6 @@
 """One trial: plan a net, skip or recall it if possible, otherwise train and score it."""
 
 import hashlib
-import inspect
 import json
 import math
 import time
@@ -18,6 +17,7 @@ from ..analysis import attrs
 from ..analysis.logs import quiet_optuna
 from ..data import Dataset, Images
 from ..nets import Classifier, Fit, choose_device, fit
+from ..signatures import signature
 from .options import NetOptions
 from .recipe import Recipe
 from .schedule import Effort, Schedule, leader, share_of, was_hurried
@@ -141,7 +141,7 @@ def _check_saveable(plan: Classifier) -> None:
     try:
         if not plan.hparams:
             raise TypeError("it has no hparams")
-        inspect.signature(type(plan)).bind(**json.loads(json.dumps(dict(plan.hparams))))
+        signature(type(plan)).bind(**json.loads(json.dumps(dict(plan.hparams))))
     except TypeError as error:
         raise ValueError(
             f"{type(plan).__name__} could not be saved: {error}. Its __init__ must take only "

@@ -49,7 +49,7 @@ class DataOptions:
     test: Any = None
     test_share: float | None = None
     groups: Any = None
-    class_level: "ClassLevel | None" = None
+    class_level: "ClassLevel | None" = None  # noqa: UP037  # so that inspect.signature works
     seed: int = 0
 
 

@@ -1,6 +1,5 @@
 """What a search needs to know about one kind of net."""
 
-import inspect
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -8,6 +7,7 @@ from typing import Any
 
 from ..data import ImageStyle, Preprocessing
 from ..nets import Classifier
+from ..signatures import signature
 from .options import NetOptions
 from .protocols import HeldOut, Protocol
 
@@ -51,7 +51,7 @@ class Recipe:
     net_options: Mapping[str, Any] = field(default_factory=dict)
     curve_step: str = "Epoch"
     advice: str | None = None
-    paper: "Recipe | None" = None
+    paper: Recipe | None = None
     timed_final_epochs: int | None = None
 
     def __post_init__(self) -> None:
@@ -59,7 +59,7 @@ class Recipe:
             raise TypeError(f"net={self.net!r} is no subclass of optuna_swarm.nets.Classifier.")
         object.__setattr__(self, "name", self.name or self.net.__name__)
 
-    def under(self, protocol: str) -> "Recipe":
+    def under(self, protocol: str) -> Recipe:
         """Return the form of this recipe that follows the named protocol."""
         if protocol == "heldout":
             return self
@@ -70,7 +70,7 @@ class Recipe:
     def net_arguments(self, options: NetOptions, seed: int) -> dict[str, Any]:
         """The keyword arguments of ``net.from_trial``, which need name only those that it uses."""
         self.net.check_ranges(options.ranges)
-        named = inspect.signature(self.net.from_trial).parameters
+        named = signature(self.net.from_trial).parameters
         takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in named.values())
         offered = {"protocol": self.protocol.name, "ranges": options.ranges, "seed": seed}
         arguments = {key: value for key, value in offered.items() if takes_any or key in named}

@@ -16,8 +16,8 @@ from ..nets.modular import suggest_split
 
 BALANCED_ACCURACY = "balanced_accuracy"  # a trial's user attr
 
-Pair = tuple[Images, Images]  # (training, scored)
-Fitter = Callable[..., Fit]
+type Pair = tuple[Images, Images]  # (training, scored)
+type Fitter = Callable[..., Fit]
 """`fit` with the search's settings. ``share_with`` trainings, this one included, share the time."""
 
 

@@ -1,7 +1,5 @@
 """Infer which parameters switch which others on, from the trials that asked for them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

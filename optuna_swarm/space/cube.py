@@ -1,7 +1,5 @@
 """The unit cube in which swarms move, and its map to parameter values."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+type Array = NDArray[Any]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """Put learning curves on common checkpoints, whatever steps each trial reports."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 

@@ -1,7 +1,5 @@
 """Everything that some trials say, as arrays with one row a trial."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Put trials in order: feasible first, then least violation, then lowest loss."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .cube import Array

@@ -1,7 +1,5 @@
 """Keep proposals away from the points that earlier trials cover."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

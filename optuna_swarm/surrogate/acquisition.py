@@ -1,7 +1,5 @@
 """The acquisition function: how promising the surrogate finds untried points."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..space import Array

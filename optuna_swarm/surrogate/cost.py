@@ -1,7 +1,5 @@
 """What a trial would cost."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..space import Array, Observations

@@ -1,7 +1,5 @@
 """Learning curves: where a trial that was cut short would have ended, and how sure that is."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..space import Array, Observations

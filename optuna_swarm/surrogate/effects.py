@@ -1,7 +1,5 @@
 """Vary one parameter over the surrogate, from many settings of the others."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..space import Array

@@ -1,7 +1,5 @@
 """Foresee from a study's learning curves whether a running trial could still end best."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..space import Array, Observations

@@ -5,8 +5,6 @@ Symbols: n observations have features x (n, columns) and targets y (n,), whose p
 logarithms of each parameter's inverse length scale, and then of the noise's share of the variance.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import Bounds, minimize

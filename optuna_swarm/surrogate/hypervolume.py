@@ -5,8 +5,6 @@ hypervolume is proportional to the mean over random rays of that length to the p
 of objectives (Zhang and Golovin, 2020).
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..space import Array

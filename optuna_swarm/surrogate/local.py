@@ -1,7 +1,5 @@
 """A model of one basin: a quadratic, with a smooth correction."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.linalg import lapack
 

@@ -1,7 +1,5 @@
 """The surrogate: a Gaussian process for each thing that trials measure."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -20,7 +18,7 @@ GROWTH, PATIENCE = 0.25, 30  # Refit after the study grows by this share, or thi
 FAILURE_RISK = 0.3  # The chance of failing above which a point is avoided.
 
 #: Each model's kernel parameters and, under "trials", how many had ended when they were fitted.
-KernelFit = dict[str, Array]
+type KernelFit = dict[str, Array]
 
 
 @dataclass(frozen=True)

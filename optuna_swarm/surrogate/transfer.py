@@ -1,7 +1,5 @@
 """Use related studies as the prior mean, as far as they predict this study's results."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -10,7 +8,7 @@ from scipy.optimize import nnls
 from ..space import Array
 
 #: Maps points of this study to the warped losses that a related study predicts there.
-Source = Callable[[Array], Array]
+type Source = Callable[[Array], Array]
 
 WEIGHT_STD = 0.7  # Before any result the weights are equal and add up to 1, give or take this.
 PRIOR_VARIANCE, PRIOR_TRIALS = 0.5, 2  # Of what the sources leave unexplained.

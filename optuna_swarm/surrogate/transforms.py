@@ -1,7 +1,5 @@
 """Put points and losses on the scales that suit a Gaussian process."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..space import Array, Space

@@ -4,8 +4,6 @@ There steps shrink as far as they must, and follow rotated valleys. While a loca
 the order of results, it stands in for whole generations, as in lq-CMA-ES (Hansen, 2019).
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..space import Array, Space

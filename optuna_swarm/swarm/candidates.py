@@ -1,7 +1,5 @@
 """Draw a member's possible moves, and search among them for the best-scoring one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

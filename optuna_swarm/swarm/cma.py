@@ -4,8 +4,6 @@ Equation numbers are those of "The CMA Evolution Strategy: A Tutorial". Points n
 drawn from the distribution, as long steps are shortened first (Hansen, 2011).
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Self

@@ -1,7 +1,5 @@
 """One descent into a basin, and when to give it up for a restart."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -73,7 +71,7 @@ class Episode:
             factor[lower] = note["factor"].reshape(lower.sum())
             normal = Normal(anchor[axes], factor, *note["paths"].reshape(2, len(axes)))
             episode = Episode(anchor, axes, normal, *map(int, note["counts"].reshape(3)))
-        except (IndexError, KeyError, ValueError):
+        except IndexError, KeyError, ValueError:
             return None
         return episode if len(axes) and (factor.diagonal() > 0).all() else None
 

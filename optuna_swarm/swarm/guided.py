@@ -1,7 +1,5 @@
 """The default strategy: a surrogate picks among a member's possible moves."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np
@@ -58,7 +56,8 @@ class Guided(Strategy):
         else:
             search.add(origins)
         if len(hints.source_bests):
-            bests = np.where(np.isnan(hints.source_bests), origins[0], hints.source_bests)
+            bests = np.array(hints.source_bests)
+            bests = np.where(np.isnan(bests), origins[0], bests)
             search.add(scouting.pin(request.space.snap(bests)))
         points, memories = search.refined()
         expected = Acquisition(surrogate, 0, rng, cost, hints.prior)

@@ -1,7 +1,5 @@
 """The strategy without a surrogate."""
 
-from __future__ import annotations
-
 from .adapted import adapted_move
 from .candidates import CandidateSearch
 from .request import Proposal, Request

@@ -1,7 +1,5 @@
 """Recover the population from observations: trial n was a move of member n mod its size."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..space import Array

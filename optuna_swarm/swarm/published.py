@@ -1,7 +1,5 @@
 """The strategy of the papers: the bare rule, in whole generations."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..space import Array, Space

@@ -1,7 +1,5 @@
 """What a strategy is asked, and what it answers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -12,7 +10,7 @@ from ..space import Array, Observations, Space
 from ..surrogate.transfer import Source
 
 #: What one proposal leaves for later ones to carry on from, by kind: named arrays.
-Notes = dict[str, dict[str, Array]]
+type Notes = dict[str, dict[str, Array]]
 
 ROOM = 16  # Places down the list of candidates that each unseen worker is given.
 CONCURRENT = 64  # A trial that far back with no point has died, rather than being under way.
@@ -100,6 +98,6 @@ class Request:
         if unseen:
             active = np.nan_to_num(seen.conditions.mask(points), nan=-1)
             indices = np.sort(np.unique(active, axis=0, return_index=True)[1])
-        wanted = self.rng.integers(2, 2 + ROOM * unseen) if unseen else 1
+        wanted = int(self.rng.integers(2, 2 + ROOM * unseen)) if unseen else 1
         found = list(islice(seen.visited.unvisited(points[indices]), wanted))
-        return indices[found[(wanted - 1) % len(found)]] if found else None
+        return int(indices[found[(wanted - 1) % len(found)]]) if found else None

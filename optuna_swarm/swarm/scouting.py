@@ -3,8 +3,6 @@
 One model serves all of a category's choices, so a few poor values could close a choice for good.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

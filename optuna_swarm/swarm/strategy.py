@@ -1,7 +1,5 @@
 """What all strategies share: their settings, and the way that members start."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
@@ -43,7 +41,7 @@ class Strategy(ABC):
         if self.n_startup_trials is None:
             return request.number < default
         seen = request.observations
-        return (seen.complete | seen.pruned).sum() < self.n_startup_trials
+        return int((seen.complete | seen.pruned).sum()) < self.n_startup_trials
 
     def _starts(self, request: Request) -> Array:
         """Return possible starts: around a guess, or else with the least-used choices first."""

@@ -19,7 +19,7 @@ _OUT_OF_MEMORY = re.compile(
     "can't allocate memory|not enough memory|out of memory|bad_alloc|bad allocation"
 )
 
-Watcher = Callable[[Sequence[FrozenTrial]], None]
+type Watcher = Callable[[Sequence[FrozenTrial]], None]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

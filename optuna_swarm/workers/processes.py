@@ -19,7 +19,7 @@ from .job import Job
 
 SHUTDOWN_TIMEOUT = 5  # seconds that a worker gets to record its interrupted trial
 
-Process = subprocess.Popen[bytes]
+type Process = subprocess.Popen[bytes]
 
 
 @contextlib.contextmanager

@@ -23,7 +23,7 @@ def parse_url(storage: str | Path) -> URL:
     try:
         url = sqlalchemy.make_url(re.sub(r"^postgres(ql)?:", "postgresql+psycopg:", storage))
         url.get_dialect()
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise ValueError(
             "The storage is not a database URL. "
             "Write it like sqlite:///study.db or postgresql://user@host/database."

@@ -308,7 +308,7 @@ def test_what_cannot_be_written_down_is_left_blank_and_never_made_again():
     made = []
 
     class Uploader:
-        def __init__(self, token):
+        def __init__(self, token: ImportedForTypeCheckers):  # noqa: F821
             made.append(token)
             self.token = token
 

@@ -1,5 +1,4 @@
 import numpy as np
-import onnxruntime
 import pytest
 import torch
 from safetensors.torch import load, save
@@ -85,6 +84,7 @@ def test_a_class_without_training_images_and_blank_images_still_calibrate(stroke
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["cnn", "uncalibrated", "modular", "pretrained"])
 def test_onnxruntime_answers_as_predict_does_for_any_batch(strokes, pretrained, kind):
+    onnxruntime = pytest.importorskip("onnxruntime")
     train, validation = strokes
     net = pretrained() if kind == "pretrained" else (modular if kind == "modular" else cnn)(train)
     fit(net, train, epochs=2)

@@ -114,8 +114,7 @@ def test_other_files_are_refused(content, message, tmp_path):
 
 @pytest.mark.slow
 def test_onnxruntime_agrees_on_any_batch_size(model, glyphs, tmp_path):
-    import onnxruntime
-
+    onnxruntime = pytest.importorskip("onnxruntime")
     model.export(tmp_path / "model.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     for count in (1, 7):

@@ -51,6 +51,13 @@ def test_it_searches_resumes_and_predicts(write, own, glyphs):
     assert [answer.label for answer in answers] == labels.tolist()
 
 
+def test_annotations_may_name_what_only_a_type_checker_imports(write, own, glyphs):
+    write(annotated := CODE.replace("from_trial(cls, trial,", "from_trial(cls, trial: Trial,"))
+
+    assert annotated != CODE
+    assert search(data=glyphs(90), **own).study == "MLP-images"
+
+
 def test_a_model_file_imports_nothing(write, own, glyphs):
     write()
     result = search(data=glyphs(60), **own | {"trials": 1, "final_epochs": 1})

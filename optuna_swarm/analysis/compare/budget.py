@@ -57,7 +57,7 @@ class Budget:
         """Return the share of the budget that is gone; at 1 no further trial starts."""
         return min(1.0, max(trials / (self.n_trials or inf), seconds / (self.timeout or inf)))
 
-    def covers(self, other: "Budget") -> bool:
+    def covers(self, other: Budget) -> bool:
         """Tell whether a run that used up this budget has used up ``other`` too."""
         limits = [(self.n_trials, other.n_trials), (self.timeout, other.timeout)]
         return all((ours or inf) >= (theirs or inf) for ours, theirs in limits)

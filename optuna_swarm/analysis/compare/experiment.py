@@ -25,9 +25,9 @@ from .budget import SECONDS, Budget, Run, seconds_of
 from .samplers import Factory
 from .source import settings
 
-ObjectiveFunc = Callable[[Trial], Any]
-Callback = Callable[[Study, FrozenTrial], None]
-Progress = Callable[[float], Any]  # Takes the share of the run's budget that is used.
+type ObjectiveFunc = Callable[[Trial], Any]
+type Callback = Callable[[Study, FrozenTrial], None]
+type Progress = Callable[[float], Any]  # Takes the share of the run's budget that is used.
 
 _logger = logging.getLogger(__name__)
 

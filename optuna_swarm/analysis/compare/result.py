@@ -158,7 +158,8 @@ class Comparison:
         rows = [[cell.replace("|", r"\|") for cell in row] for row in self.rows(baseline)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         rows.insert(1, ["-" * width for width in widths])
-        return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+        padded = (map(str.ljust, row, widths, strict=True) for row in rows)
+        return "\n".join(f"| {' | '.join(cells)} |" for cells in padded)
 
     def legend(self) -> str:
         """Return what the table's columns mean."""
@@ -175,7 +176,7 @@ class Comparison:
         losses = {sampler: self._losses(sampler) for sampler in self.ranking()}
         return verdict.in_words(losses, self.scores(), self.baseline, self.budget)
 
-    def plot(self) -> "Figure":
+    def plot(self) -> "Figure":  # noqa: UP037  # so that inspect.signature works
         """Return each sampler's median curve, in a band that holds the middle half of its runs."""
         from ..plots import plot_comparison  # Plotly is slow to load.
 

@@ -11,10 +11,10 @@ import numpy as np
 from optuna.pruners import BasePruner
 from optuna.samplers import BaseSampler
 
-Factory = Callable[..., BaseSampler]
-SamplerLike = BaseSampler | Factory
-Samplers = Mapping[str, SamplerLike] | Iterable[SamplerLike] | SamplerLike
-Pruners = BasePruner | Mapping[str, BasePruner | None] | None
+type Factory = Callable[..., BaseSampler]
+type SamplerLike = BaseSampler | Factory
+type Samplers = Mapping[str, SamplerLike] | Iterable[SamplerLike] | SamplerLike
+type Pruners = BasePruner | Mapping[str, BasePruner | None] | None
 
 
 def by_label(samplers: Samplers, baselines: Samplers) -> tuple[dict[str, SamplerLike], list[str]]:

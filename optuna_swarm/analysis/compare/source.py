@@ -14,6 +14,7 @@ from math import isfinite
 from typing import Any
 
 from ...samplers import SwarmSampler
+from ...signatures import signature
 
 _DEPTH = 3  # of objects within objects, as TPE keeps the settings of its Parzen estimator
 _BLANK = "..."
@@ -89,7 +90,7 @@ def _rebuilding_arguments(thing: Any) -> dict[str, Any] | None:
     # Other people's constructors may open files or connections, so they are not tried.
     if type(thing).__module__.split(".")[0] not in ("optuna", "optuna_swarm"):
         return None
-    names = inspect.signature(_constructor(thing)).parameters.keys() - {"seed"}
+    names = signature(_constructor(thing)).parameters.keys() - {"seed"}
     arguments = {name: value for name, value in _arguments(thing).items() if name in names}
     if not _rebuilds(thing, arguments):
         return None
@@ -101,11 +102,11 @@ def _rebuilding_arguments(thing: Any) -> dict[str, Any] | None:
 
 def _rebuilds(thing: Any, arguments: dict[str, Any]) -> bool:
     make = _constructor(thing)
-    seed = {"seed": 0} if "seed" in inspect.signature(make).parameters else {}
+    seed = {"seed": 0} if "seed" in signature(make).parameters else {}
     with warnings.catch_warnings(action="ignore"):
         try:
             return _contents(make(**seed, **arguments)) == _contents(thing)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return False
 
 
@@ -116,7 +117,7 @@ def _constructor(thing: Any) -> Any:
 
 def _arguments(thing: Any) -> dict[str, Any]:
     """Return those of the constructor's arguments that are kept as plain values or functions."""
-    names = inspect.signature(type(thing).__init__).parameters
+    names = signature(type(thing).__init__).parameters
     return {
         name: value
         for name, value in _contents(thing).items()

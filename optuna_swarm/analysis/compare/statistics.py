@@ -118,7 +118,7 @@ def wilcoxon(first: ArrayLike, second: ArrayLike, *, decimals: int = 10) -> Wilc
     It drops equal pairs and uses the tie-corrected normal approximation, which wants some 20
     pairs. Differences are rounded to ``decimals``, or floating point would break their ties.
     """
-    differences = np.round(np.subtract(first, second), decimals)
+    differences = np.round(np.asarray(first) - np.asarray(second), decimals)
     differences = differences[differences != 0]
     if not differences.size:
         return Wilcoxon(0.0, 0.0, 1.0)

@@ -29,7 +29,7 @@ FORMAT = 2
 _TAG = "optuna_swarm:comparison"
 _FORMAT_1_TAG = "comparison"
 
-Tag = dict[str, Any]
+type Tag = dict[str, Any]
 
 
 def study_name(name: str, label: str, seed: int) -> str:

@@ -137,7 +137,9 @@ def plot_misread(study: Study, *, max_images: int = 25) -> go.Figure:
         title,
         f"{_whose(study)}; {len(misread)} of its {mistakes:,} mistakes",
         [captions],
-        images=[_thumbnail(*placed) for placed in zip(misread, x, y, strict=True)],
+        images=[
+            _thumbnail(*placed) for placed in zip(misread, x.tolist(), y.tolist(), strict=True)
+        ],
         xaxis={"visible": False, "fixedrange": True, "range": [-0.5, _COLUMNS - 0.5]},
         yaxis={"visible": False, "fixedrange": True, "range": [rows, 0]},
         height=100 + 120 * rows,

@@ -60,7 +60,7 @@ def plot_effects(study: Study, *, objective: int = 0, max_params: int = 12) -> g
     )
 
 
-def _trace(effect: "Effect") -> go.Scatter:
+def _trace(effect: Effect) -> go.Scatter:
     return go.Scatter(
         x=list(range(len(effect.params))) if effect.categorical else effect.params,
         y=effect.values,
@@ -72,7 +72,7 @@ def _trace(effect: "Effect") -> go.Scatter:
     )
 
 
-def _xaxis(name: str, effect: "Effect") -> dict[str, Any]:
+def _xaxis(name: str, effect: Effect) -> dict[str, Any]:
     share = f"{effect.importance:.0%}{'; range as 0 to 1' * effect.relative}"
     label = f"{plotly_text(name)}<br>({plotly_text(share)})"
     axis = {"title": {"text": label, "font": {"size": 13}, "standoff": 4}, "nticks": 4}

@@ -126,7 +126,7 @@ def _choose(parameters: dict[str, Parameter], params: Sequence[str] | None) -> l
 
 def _preference(parameter: Parameter) -> tuple[int, bool, int]:
     levels = min(len(np.unique(parameter.values)), 10)
-    return np.isnan(parameter.values).sum(), bool(parameter.choices), -levels
+    return int(np.isnan(parameter.values).sum()), bool(parameter.choices), -levels
 
 
 def _positions(parameter: Parameter, members: np.ndarray) -> np.ndarray:

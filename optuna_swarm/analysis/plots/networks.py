@@ -24,7 +24,7 @@ from .style import (
     value_axis,
 )
 
-LearningCurves = dict[str, dict[int, float]]  # quantity -> step -> value
+type LearningCurves = dict[str, dict[int, float]]  # quantity -> step -> value
 
 _REPORTED = "reported value"
 

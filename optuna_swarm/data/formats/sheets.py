@@ -12,9 +12,9 @@ from typing import Any
 from ..errors import DataError, check_size
 from .files import File
 
-Line = tuple[int, str]
+type Line = tuple[int, str]
 """A line's number in its file, counted from 1, and its text."""
-Row = tuple[int, list[str]]
+type Row = tuple[int, list[str]]
 """A line's number, and its cells."""
 
 _SEPARATORS = ",;\t|"

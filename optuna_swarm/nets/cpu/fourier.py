@@ -27,7 +27,7 @@ class Axis(NamedTuple):
     after: int
 
     @classmethod
-    def of(cls, side: int, kernel: int) -> "Axis":
+    def of(cls, side: int, kernel: int) -> Axis:
         return cls(side, min((kernel - 1) // 2, side - 1), min(kernel // 2, side - 1))
 
     @property

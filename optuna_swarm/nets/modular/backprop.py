@@ -10,7 +10,7 @@ import numpy as np
 
 from .rules import Array, Point
 
-Affine = tuple[Array, Array]  # weight (inputs, outputs) and bias (outputs,)
+type Affine = tuple[Array, Array]  # weight (inputs, outputs) and bias (outputs,)
 
 
 def flatten(layers: Sequence[Affine]) -> Array:

@@ -206,7 +206,7 @@ class ModularNet(Classifier):
         for granule, persons, nets in zip(
             self.granules, self.persons, self._nets_by_module(), strict=True
         ):
-            targets = person[:, None] == persons
+            targets: NDArray = person[:, None] == persons
             seen = targets.any(1) if self.as_published else slice(None)
             if not len(targets[seen]):
                 continue

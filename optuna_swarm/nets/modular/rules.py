@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.floating]
+type Array = NDArray[np.floating]
 
 
 class Point(NamedTuple):
@@ -24,7 +24,7 @@ class Point(NamedTuple):
     gradient: Array
 
 
-Loss = Callable[[Array], Point]
+type Loss = Callable[[Array], Point]
 
 
 def adaptive_descent(loss: Loss, w: Array, goal: float, *, momentum: float) -> Iterator[Point]:

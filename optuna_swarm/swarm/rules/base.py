@@ -1,7 +1,5 @@
 """What a swarm rule sees, and what it must answer."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import ClassVar

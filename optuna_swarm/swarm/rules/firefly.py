@@ -1,7 +1,5 @@
 """The firefly algorithm (Yang, 2010)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

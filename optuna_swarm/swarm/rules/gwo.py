@@ -1,7 +1,5 @@
 """The grey wolf optimiser (Mirjalili, Mirjalili and Lewis, 2014)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Particle swarm optimisation with inertia (Shi and Eberhart, 1998)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Binary quantum-inspired PSO: Q-bits and a rotation gate (Sharma et al., 2022)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Quantum-behaved particle swarm optimisation: the delta well (Sun et al., 2012)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
