@@ -19,10 +19,11 @@ from torch.nn import functional
 from ..data import Images
 from .base import Classifier
 from .datamodule import scoring_batches
-from .hardware import has_bfloat16, placed
+from .hardware import choose_device, has_bfloat16, placed
 
 ACCEPTED = 0.95  # of the rightly classified validation images, by the threshold
 _REFERENCES = 400  # training images that describe the classes, and at least 8 of each
+_NOISE_IMAGES = 8
 _AXES = 64  # directions in which the variation within a class is learned
 _STEEPNESS = 4.0  # familiarity falls from 0.88 to 0.12 within one standard deviation
 
@@ -66,7 +67,7 @@ class Calibration(nn.Module):
             raise ValueError(f"{len(validation)} images cannot calibrate a net. Give 30 or more.")
         self = cls(*_describe_classes(net, train, device), *(torch.ones(()) for _ in range(4)))
         logits, features = _embed(net, validation.pixels, device)
-        noise = np.random.default_rng(0).integers(0, 256, (8, *train.shape), dtype=np.uint8)
+        noise = np.random.default_rng(0).integers(0, 256, (_NOISE_IMAGES, *train.shape), np.uint8)
         self._fit_familiarity(
             self.log_distance(logits, features), self.log_distance(*_embed(net, noise, device))
         )
@@ -75,6 +76,12 @@ class Calibration(nn.Module):
         confidence = self(logits, features).amax(dim=1)
         self.cutoff = (confidence[right] if right.any() else confidence).quantile(1 - ACCEPTED)
         return self
+
+    @staticmethod
+    def work(train: Images, validation: Images, device: str = "auto") -> float:
+        """Return how many images `predict` could score in the time that `fit` takes."""
+        images = len(_references(train)) + len(validation) + _NOISE_IMAGES
+        return images / 2 if has_bfloat16(choose_device(device)) else images
 
     def moved_to(self, net: Classifier, train: Images, device: str = "auto") -> Self:
         """Return this calibration for a net of the same design, trained again on more images."""
@@ -115,15 +122,18 @@ class Calibration(nn.Module):
         self.temperature = min(torch.logspace(-1.5, 1.5, 121), key=loss).clone()
 
 
+def _references(train: Images) -> NDArray:
+    """Return the rows that describe the classes: as many of each, evenly spaced."""
+    each = max(8, _REFERENCES // len(train.classes))
+    members = (np.flatnonzero(train.labels == label) for label in range(len(train.classes)))
+    return np.concatenate([own[:: math.ceil(len(own) / each) or 1] for own in members])
+
+
 def _describe_classes(net: Classifier, train: Images, device: str) -> tuple[Tensor, Tensor]:
     """Return the means, and the axes that make distance Mahalanobis's, with a shrunk covariance."""
-    each = max(8, _REFERENCES // len(train.classes))
-    members = [np.flatnonzero(train.labels == label) for label in range(len(train.classes))]
-    sample = train.take(
-        np.concatenate([own[:: math.ceil(len(own) / each) or 1] for own in members])
-    )
+    sample = train.take(_references(train))
     features = functional.normalize(_embed(net, sample.pixels, device)[1])
-    membership = functional.one_hot(torch.tensor(sample.labels), len(members)).float()
+    membership = functional.one_hot(torch.tensor(sample.labels), len(train.classes)).float()
     means = membership.T @ features / membership.sum(dim=0).clamp(min=1).unsqueeze(1)
     _, lengths, directions = torch.linalg.svd(features - membership @ means, full_matrices=False)
     variances = lengths.square()

@@ -18,7 +18,6 @@ from .scores import Scores, misread, nearest_neighbour
 from .text import EXCEL_UTF8, csv_text
 
 POOR = 0.9  # a balanced accuracy below which the recipe's advice is given
-CALIBRATION_WORK = 300  # calibrating takes about as long as testing on these images, or 8 a class
 TIMED_VALUES = 2**20  # of the images that the speed of scoring is measured on
 
 
@@ -93,10 +92,10 @@ class Final:
         """When all training must end. The baseline comes first, as its time is hard to foresee."""
         images, net, _ = self._images, self._new_net(), self._baseline
         few = images.test.pixels[: min(256, TIMED_VALUES // images.test.pixels[0].size + 1)]
-        calibrating = max(CALIBRATION_WORK, 8 * len(images.train.classes))
-        scored = len(images.test) + (calibrating if images.calibration else 0)
+        device, pair = self.objective.device, images.calibration
+        scored = len(images.test) + (Calibration.work(*pair, device) if pair else 0)
         return self.objective.schedule.training_ends(
-            lambda: predict(net, few, self.objective.device), scored / len(few)
+            lambda: predict(net, few, device), scored / len(few)
         )
 
     @cached_property

@@ -96,3 +96,10 @@ def test_onnxruntime_answers_as_predict_does_for_any_batch(strokes, pretrained, 
     for pixels in validation.pixels[:1], validation.pixels:
         (answers,) = session.run(["probabilities"], {"pixels": pixels.astype(np.float32)})
         np.testing.assert_allclose(answers, predict(net, pixels, "cpu", calibration), atol=1e-3)
+
+
+@pytest.mark.parametrize(("bfloat16", "work"), [(False, 180 + 60 + 8), (True, 124)])
+def test_its_work_is_the_images_that_it_scores(monkeypatch, strokes, bfloat16, work):
+    monkeypatch.setattr("optuna_swarm.nets.calibration.has_bfloat16", lambda _: bfloat16)
+
+    assert Calibration.work(*strokes) == work
