@@ -1,5 +1,6 @@
 """The ``optuna-swarm`` command. Each command imports what it needs, so that help is instant."""
 
+import atexit
 import errno
 import gc
 import importlib
@@ -317,6 +318,7 @@ def _tune() -> None:
     from .nets import tune_process
 
     gc.freeze()
+    atexit.register(gc.unfreeze)  # or Triton, which PyTorch loads, reports its objects as leaks
     gc.enable()
     optuna.logging.set_verbosity(optuna.logging.ERROR)  # a search tells of failed trials itself
     tune_process(min(torch.get_num_threads(), joblib.cpu_count()))  # joblib heeds container limits

@@ -154,7 +154,7 @@ def test_the_core_install_has_help_and_says_what_a_search_needs(line, expected, 
 
 
 def test_load_says_which_extra_it_needs():
-    code = "import sys; sys.modules['safetensors'] = None; from optuna_swarm import load"
+    code = "import sys; sys.modules['safetensors.torch'] = None; from optuna_swarm import load"
     ended = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert ended.stderr.endswith("load needs the nets extra: pip install 'optuna-swarm[nets]'\n")
 
@@ -173,6 +173,14 @@ def test_a_folder_whose_name_is_not_utf8_is_searched(run, signs, tmp_path):
     (tmp_path / "signs").rename(name := os.fsdecode(b"caf\xe9"))
     assert run(f"search sign-cnn {name} --out {name}-run --trials 1 {QUICK}")[0] == 0
     assert json.loads((tmp_path / f"{name}-run/result.json").read_bytes())["test_images"] == 10
+
+
+@pytest.mark.slow
+def test_a_command_that_loaded_pytorch_ends_on_its_own_words(tmp_path):
+    line = [*COMMAND, "search", "sign-cnn", "missing"]
+    ended = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
+
+    assert ended.stderr.splitlines()[-1].startswith("Error: ")
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """The program of a worker that `processes.py` starts. Its job arrives on standard input."""
 
 import _thread
+import atexit
 import contextlib
 import gc
 import os
@@ -49,6 +50,7 @@ def _unpickle(message: bytes) -> tuple[Job, int]:
     gc.disable()  # this may import PyTorch, which collecting slows by a third
     loaded: tuple[Job, int] = pickle.loads(message)
     gc.freeze()
+    atexit.register(gc.unfreeze)  # or Triton, which PyTorch loads, reports its objects as leaks
     gc.enable()
     return loaded
 
