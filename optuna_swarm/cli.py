@@ -1,8 +1,6 @@
 """The ``optuna-swarm`` command. Each command imports what it needs, so that help is instant."""
 
-import atexit
 import errno
-import gc
 import importlib
 import io
 import logging
@@ -13,6 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn, cast
 
 import typer
 from typer import Argument, Option
+
+from .startup import uncollected
 
 if TYPE_CHECKING:
     from .search import Options
@@ -310,16 +310,13 @@ def _search(options: Options, command: str | None = None) -> None:
 
 def _tune() -> None:
     """This process is ours, so it may be set up for training."""
-    gc.disable()  # collecting while PyTorch loads would take a third of the start-up, for nothing
-    import joblib
-    import optuna
-    import torch
+    with uncollected():
+        import joblib
+        import optuna
+        import torch
 
-    from .nets import tune_process
+        from .nets import tune_process
 
-    gc.freeze()
-    atexit.register(gc.unfreeze)  # or Triton, which PyTorch loads, reports its objects as leaks
-    gc.enable()
     optuna.logging.set_verbosity(optuna.logging.ERROR)  # a search tells of failed trials itself
     tune_process(min(torch.get_num_threads(), joblib.cpu_count()))  # joblib heeds container limits
 

@@ -1,9 +1,7 @@
 """The program of a worker that `processes.py` starts. Its job arrives on standard input."""
 
 import _thread
-import atexit
 import contextlib
-import gc
 import os
 import pickle
 import signal
@@ -13,7 +11,7 @@ from typing import BinaryIO
 
 import optuna
 
-from .job import Job
+from ..startup import uncollected
 from .worker import run_worker
 
 
@@ -22,7 +20,8 @@ def main() -> None:
     message = pickle.load(pipe)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs start ignoring it
     threading.Thread(target=_interrupt_when_closed, args=(pipe,), daemon=True).start()
-    job, threads = _unpickle(message)
+    with uncollected():  # the job may import PyTorch
+        job, threads = pickle.loads(message)
     del message
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     if job.initializer:
@@ -44,15 +43,6 @@ def _detach_stdin() -> BinaryIO:
 def _interrupt_when_closed(pipe: BinaryIO) -> None:
     os.read(pipe.fileno(), 1)
     _thread.interrupt_main()
-
-
-def _unpickle(message: bytes) -> tuple[Job, int]:
-    gc.disable()  # this may import PyTorch, which collecting slows by a third
-    loaded: tuple[Job, int] = pickle.loads(message)
-    gc.freeze()
-    atexit.register(gc.unfreeze)  # or Triton, which PyTorch loads, reports its objects as leaks
-    gc.enable()
-    return loaded
 
 
 if __name__ == "__main__":
