@@ -124,3 +124,8 @@ def page(browser):
     yield page
     page.close()
     assert errors == []
+
+
+@pytest.fixture
+def url(tmp_path):
+    return f"sqlite:///{tmp_path}/compare.db"
